@@ -1,0 +1,27 @@
+"""Compile Triton kernels for Ascend NPUs to PTO and run them on a CPU.
+
+The names in `__all__` and the `tilewright` command are the public surface. Every submodule is private.
+"""
+
+# Triton imports this package on every start, so nothing heavy may be imported here.
+from tilewright.diagnostics import TilewrightError
+
+__all__ = ["TilewrightError", "activate"]
+__version__ = "0.1.0"
+
+
+def activate(target: str | None = None, *, strict: bool = False) -> None:
+    """Make `@triton.jit` kernels in this process compile for an Ascend chip and run on the CPU.
+
+    Call it again to change the chip.
+
+    Args:
+        target: A chip (`Ascend910B1`) or a family (`a2`, `a3`, `a5`), in any letter case.
+            The default is `TRITON_ASCEND_ARCH`, or else `Ascend910B1`.
+        strict: Raise `TilewrightError` for what would otherwise print a warning.
+    """
+    from tilewright import settings
+    from tilewright.triton_backend import activation
+
+    settings.configure(target, strict=strict)
+    activation.install()

@@ -1,0 +1,74 @@
+"""Findings and errors, with the source lines they point at."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        relative = os.path.relpath(self.file) if os.path.isabs(self.file) else self.file
+        return f"{self.file if relative.startswith('..') else relative}:{self.line}"
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+class Note(NamedTuple):
+    """A source line, and what to know about it."""
+
+    location: Location
+    message: str = ""
+
+
+class Finding(NamedTuple):
+    """What happened, where (the first note), and what to do."""
+
+    kind: str
+    message: str
+    notes: tuple[Note, ...] = ()
+    help: str = ""
+    severity: Severity = "error"
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity}[{self.kind}]: {self.message}"]
+        for location, message in self.notes:
+            lines.append("  " + "   ".join(part for part in (str(location), location.text, message) if part))
+        if self.help:
+            lines.append(f"  help: {self.help}")
+        return "\n".join(lines)
+
+
+class TilewrightError(Exception):
+    """A fault in the user's kernel, arguments or settings. The message names the source line."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self._finding = finding._replace(severity="error")
+
+    def __str__(self) -> str:
+        return str(self._finding)
+
+
+def finding_of(failure: TilewrightError) -> Finding:
+    return failure._finding
+
+
+def notes_at(location: Location | None) -> tuple[Note, ...]:
+    return (Note(location),) if location else ()
+
+
+def error(kind: str, message: str, at: Location | None = None, help: str = "") -> TilewrightError:
+    return TilewrightError(Finding(kind, message, notes_at(at), help))
+
+
+def format_bytes(count: int) -> str:
+    return f"{count} bytes" if count < 1024 else f"{round(count / 1024, 2):g} KiB"

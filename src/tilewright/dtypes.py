@@ -1,0 +1,53 @@
+"""Element types, independent of any IR or array library."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["float", "signed", "unsigned"]
+
+
+@dataclass(frozen=True, eq=False)
+class DType:
+    name: str
+    """As `.pto` text spells it."""
+    kind: Kind
+    bits: int
+    array_name: str
+    """As NumPy and torch spell it."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def size(self) -> int:
+        return (self.bits + 7) // 8
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def lowest(self) -> int:
+        return -(1 << self.bits - 1) if self.kind == "signed" else 0
+
+    @property
+    def highest(self) -> int:
+        return self.lowest + (1 << self.bits) - 1
+
+    def wrap(self, value: int) -> int:
+        return (value - self.lowest) % (1 << self.bits) + self.lowest
+
+
+BOOL = DType("i1", "unsigned", 1, "bool")
+I8, I16, I32, I64 = (DType(f"i{bits}", "signed", bits, f"int{bits}") for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (DType(f"ui{bits}", "unsigned", bits, f"uint{bits}") for bits in (8, 16, 32, 64))
+F16 = DType("f16", "float", 16, "float16")
+BF16 = DType("bf16", "float", 16, "bfloat16")
+F32 = DType("f32", "float", 32, "float32")
+INDEX = DType("index", "signed", 64, "int64")
+
+SIGNED = {dtype.bits: dtype for dtype in (I8, I16, I32, I64)}
+UNSIGNED = {dtype.bits: dtype for dtype in (U8, U16, U32, U64)}
+BY_NAME = {dtype.name: dtype for dtype in (BOOL, *SIGNED.values(), *UNSIGNED.values(), F16, BF16, F32, INDEX)}

@@ -1,0 +1,171 @@
+"""The vocabulary in which an instruction is declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, Flag, auto
+from typing import Any, NamedTuple
+
+from tilewright.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64, DType
+from tilewright.isa.tiles import OperandType, Pointer, Tile, View
+from tilewright.targets import Arch, Pipe
+
+
+class Effect(Flag):
+    NONE = 0
+    READ = auto()
+    WRITE = auto()
+
+
+class Lanes(Enum):
+    """Which input lanes an output lane depends on."""
+
+    SAME = "the lane at its own position"
+    ROW = "its row"
+    COLUMN = "its column"
+    ROW_AND_COLUMN = "its row of the left operand and its column of the right"
+    MOVED = "one lane elsewhere"
+    INDEXED = "the lane that an index names"
+    NONE = "no lane"
+
+
+class Cost(Enum):
+    """What an instruction's time grows with."""
+
+    REPEATS = "256-byte vector repeats"
+    REDUCTION = "vector repeats, plus a tree for each row"
+    TRANSFER = "bytes and bursts"
+    FRACTALS = "16 x 16 fractal products"
+    ELEMENTS = "single elements"
+
+
+class Operand(NamedTuple):
+    name: str
+    kind: type
+    effect: Effect
+    is_out: bool = False
+    scratch: Callable[[Use], Tile] | None = None
+    """For a scratch operand, the smallest tile that serves."""
+
+
+def src(name: str = "src", kind: type = Tile) -> Operand:
+    return Operand(name, kind, Effect.READ)
+
+
+def dst(name: str = "dst", kind: type = Tile) -> Operand:
+    return Operand(name, kind, Effect.WRITE, is_out=True)
+
+
+def scalar(name: str = "scalar") -> Operand:
+    return Operand(name, DType, Effect.NONE)
+
+
+def scratch(needed: Callable[[Use], Tile]) -> Operand:
+    """A tile that A2/A3 overwrites. A5 takes it and leaves it alone."""
+    return Operand("tmp", Tile, Effect.WRITE, scratch=needed)
+
+
+class Mode(NamedTuple):
+    """A compile-time choice, written `{name = #pto<mnemonic choice>}`."""
+
+    name: str
+    mnemonic: str
+    choices: tuple[str, ...]
+    """The first is the default."""
+
+
+Rule = Callable[["Use"], str | None]
+"""Returns what is wrong with a use, if anything."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    name: str
+    summary: str
+    operands: tuple[Operand, ...]
+    """In the order of the text form: `ins`, then `outs`."""
+    types: Mapping[Arch, Collection[DType]]
+    """The legal element types of the operand `typed_by`."""
+    meaning: Callable[..., Any]
+    """In NumPy: from the inputs' valid regions, the modes and `out` (the destination as it was) to its new value."""
+    lanes: Lanes
+    cost: Cost
+    pipe: Pipe | Callable[[Use], Pipe] = Pipe.V
+    rules: tuple[Rule, ...] = ()
+    modes: tuple[Mode, ...] = ()
+    in_place: bool = False
+    """Whether the destination may be one of the sources."""
+    returns_element: bool = False
+    typed_by: str | None = None
+    """By default, the first operand."""
+
+    def supports(self, arch: Arch, dtype: DType) -> bool:
+        return dtype in self.types[arch]
+
+
+@dataclass(frozen=True)
+class Use:
+    """An instruction applied to operands of known types, on one architecture."""
+
+    instruction: Instruction
+    arch: Arch
+    types: Mapping[str, OperandType]
+    modes: Mapping[str, str] = field(default_factory=dict)
+
+    def tile(self, name: str) -> Tile:
+        operand = self.types[name]
+        assert isinstance(operand, Tile)
+        return operand
+
+    def dtype(self, name: str | None = None) -> DType:
+        """The element type of an operand; by default the one that types the instruction."""
+        operand = self.types[name or self.instruction.typed_by or self.instruction.operands[0].name]
+        return operand if isinstance(operand, DType) else operand.dtype
+
+    @property
+    def pipe(self) -> Pipe:
+        pipe = self.instruction.pipe
+        return pipe if isinstance(pipe, Pipe) else pipe(self)
+
+    def effect(self, operand: Operand) -> Effect:
+        return Effect.NONE if operand.scratch and self.arch is Arch.A5 else operand.effect
+
+    def problem(self) -> str | None:
+        """Why the chip refuses this use."""
+        for operand in self.instruction.operands:
+            if not isinstance(self.types[operand.name], operand.kind):
+                return f"{operand.name} must be {_KIND_NAMES[operand.kind]}"
+        if not self.instruction.supports(self.arch, self.dtype()):
+            legal = ", ".join(sorted(dtype.name for dtype in self.instruction.types[self.arch]))
+            return f"it takes {legal}, not {self.dtype()}"
+        for mode in self.instruction.modes:
+            if self.modes[mode.name] not in mode.choices:
+                return f"{mode.name} must be one of {', '.join(mode.choices)}"
+        for rule in self.instruction.rules:
+            if problem := rule(self):
+                return problem
+        for operand in self.instruction.operands:
+            if operand.scratch and self.effect(operand) and self.tile("tmp").bytes < operand.scratch(self).bytes:
+                return f"tmp needs {operand.scratch(self).bytes} bytes"
+        return None
+
+
+_KIND_NAMES = {Tile: "a tile", View: "a partition view", Pointer: "a pointer", DType: "a scalar"}
+
+FLOATS = frozenset({F16, F32})
+ARITHMETIC = FLOATS | {I16, I32}
+INTEGERS = frozenset({I8, U8, I16, U16, I32, U32})
+WIDE = frozenset({I64, U64})
+BYTES = frozenset({I8, U8})
+UP_TO_32_BITS = INTEGERS | FLOATS | {BF16}
+EVERY_TYPE = UP_TO_32_BITS | WIDE
+
+
+def per_chip(a2a3: Collection[DType], a5: Collection[DType] | None = None) -> dict[Arch, Collection[DType]]:
+    return {Arch.A2A3: a2a3, Arch.A5: a2a3 if a5 is None else a5}
+
+
+def scalar_unit_on_a2a3(use: Use) -> Pipe:
+    """For instructions that A2/A3 runs as a loop over elements."""
+    return Pipe.S if use.arch is Arch.A2A3 else Pipe.V

@@ -1,0 +1,66 @@
+"""Legality rules that several instruction families share."""
+
+from __future__ import annotations
+
+from tilewright.isa.declaration import Rule, Use
+from tilewright.isa.tiles import Layout
+from tilewright.targets import Space
+
+
+def placed(names: str, space: Space = Space.UB, *layouts: Layout) -> Rule:
+    """The named tiles lie in `space`, in one of `layouts` (by default row-major)."""
+    layouts = layouts or (Layout.ND,)
+
+    def rule(use: Use) -> str | None:
+        for name in names.split():
+            tile = use.tile(name)
+            if tile.space is not space or tile.layout not in layouts:
+                allowed = " or ".join(layout.name for layout in layouts)
+                return f"{name} must be {allowed} in {space.name}, not {tile.layout.name} in {tile.space.name}"
+        return None
+
+    return rule
+
+
+def same_type(names: str) -> Rule:
+    """The named operands have one element type. Scalars are signless."""
+
+    def rule(use: Use) -> str | None:
+        first, *others = names.split()
+        for name in others:
+            expected, found = use.dtype(first), use.dtype(name)
+            signless = found is use.types[name] or expected is use.types[first]
+            if found is not expected and not (signless and found.name.lstrip("u") == expected.name.lstrip("u")):
+                return f"{name} is {found}, but {first} is {expected}"
+        return None
+
+    return rule
+
+
+def same_valid(names: str, axes: tuple[int, ...] = (0, 1)) -> Rule:
+    """The named tiles agree on their valid rows (axis 0) and columns (axis 1), where those are static."""
+
+    def rule(use: Use) -> str | None:
+        for axis in axes:
+            if len({use.tile(name).valid[axis] for name in names.split()} - {None}) > 1:
+                return f"{' and '.join(names.split())} differ in their valid {('rows', 'columns')[axis]}"
+        return None
+
+    return rule
+
+
+def alike(names: str) -> tuple[Rule, ...]:
+    """Row-major vector tiles of one type and valid region."""
+    return placed(names), same_type(names), same_valid(names)
+
+
+def column_of(name: str, matrix: str) -> Rule:
+    """`name` holds one value for each valid row of `matrix`."""
+
+    def rule(use: Use) -> str | None:
+        column = use.tile(name)
+        if column.valid_cols not in (1, None) or (column.layout is Layout.DN and column.cols != 1):
+            return f"{name} must have one column"
+        return same_valid(f"{name} {matrix}", axes=(0,))(use)
+
+    return rule

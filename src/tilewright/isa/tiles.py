@@ -1,0 +1,129 @@
+"""Tiles and views of global memory: what an instruction's operands are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from tilewright.dtypes import DType
+from tilewright.targets import BLOCK_BYTES, Arch, Space
+
+BOX_LINES = 16
+"""Rows (or columns) in a box of a fractal layout."""
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+class Layout(Enum):
+    """The order of a tile's boxes, and of the elements in a box."""
+
+    ND = ("row_major", "none_box")
+    DN = ("col_major", "none_box")
+    NZ = ("col_major", "row_major")
+    ZN = ("row_major", "col_major")
+    ZZ = ("row_major", "row_major")
+    NN = ("col_major", "col_major")
+
+    @property
+    def is_boxed(self) -> bool:
+        return self.value[1] != "none_box"
+
+    @property
+    def runs_along_rows(self) -> bool:
+        """Whether neighbours in a row are neighbours in memory."""
+        return self.value[self.is_boxed] == "row_major"
+
+    @property
+    def transposed(self) -> Layout:
+        """The layout in which the same bytes are the transposed matrix."""
+        swap = {"row_major": "col_major", "col_major": "row_major", "none_box": "none_box"}
+        return Layout((swap[self.value[0]], swap[self.value[1]]))
+
+
+LEFT_LAYOUT = {Arch.A2A3: Layout.ZZ, Arch.A5: Layout.NZ}
+
+
+class TileFormat(NamedTuple):
+    """All of a tile's type but its shape."""
+
+    space: Space
+    dtype: DType
+    layout: Layout
+
+    @property
+    def fractal(self) -> int:
+        """Bytes in a box."""
+        return 1024 if self.space is Space.L0C else 512
+
+    @property
+    def run(self) -> int:
+        """The number of elements that the contiguous axis is a multiple of."""
+        return (self.fractal // BOX_LINES if self.layout.is_boxed else BLOCK_BYTES) // self.dtype.size
+
+    @property
+    def granule(self) -> tuple[int, int]:
+        """What rows and columns are multiples of."""
+        lines = BOX_LINES if self.layout.is_boxed else 1
+        return (lines, self.run) if self.layout.runs_along_rows else (self.run, lines)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A matrix in an on-chip buffer. A valid extent of `None` is given at run time."""
+
+    space: Space
+    dtype: DType
+    rows: int
+    cols: int
+    valid_rows: int | None
+    valid_cols: int | None
+    layout: Layout = Layout.ND
+
+    @staticmethod
+    def holding(rows: int, cols: int, dtype: DType, space: Space = Space.UB, layout: Layout = Layout.ND) -> Tile:
+        """The smallest legal tile with this valid region."""
+        row_granule, col_granule = TileFormat(space, dtype, layout).granule
+        return Tile(space, dtype, round_up(rows, row_granule), round_up(cols, col_granule), rows, cols, layout)
+
+    @property
+    def format(self) -> TileFormat:
+        return TileFormat(self.space, self.dtype, self.layout)
+
+    @property
+    def bytes(self) -> int:
+        return self.rows * self.cols * self.dtype.size
+
+    @property
+    def valid(self) -> tuple[int | None, int | None]:
+        return self.valid_rows, self.valid_cols
+
+    def problem(self) -> str | None:
+        """Why no chip can hold this tile."""
+        if min(self.rows, self.cols) < 1:
+            return "a tile needs at least one row and one column"
+        row_granule, col_granule = self.format.granule
+        if self.rows % row_granule or self.cols % col_granule:
+            return (
+                f"a {self.layout.name} tile of {self.dtype} needs a multiple of {row_granule} x {col_granule} "
+                f"elements, not {self.rows} x {self.cols}"
+            )
+        if not (0 <= (self.valid_rows or 0) <= self.rows and 0 <= (self.valid_cols or 0) <= self.cols):
+            return f"the valid region {self.valid_rows} x {self.valid_cols} exceeds the {self.rows} x {self.cols} tile"
+        return None
+
+
+class View(NamedTuple):
+    """A strided matrix in global memory."""
+
+    dtype: DType
+    layout: Layout = Layout.ND
+
+
+class Pointer(NamedTuple):
+    dtype: DType
+
+
+OperandType = Tile | View | Pointer | DType

@@ -1,0 +1,169 @@
+"""Transfers between global memory and the chip, and the scalar unit's access to both."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tilewright.dtypes import BF16, F16, F32, I32, U32
+from tilewright.isa.declaration import (
+    EVERY_TYPE,
+    UP_TO_32_BITS,
+    WIDE,
+    Cost,
+    Instruction,
+    Lanes,
+    Mode,
+    Use,
+    dst,
+    per_chip,
+    scalar,
+    scalar_unit_on_a2a3,
+    src,
+)
+from tilewright.isa.rules import placed, same_type, same_valid
+from tilewright.isa.tiles import Layout, Pointer, View
+from tilewright.targets import Arch, Pipe, Space
+
+MAX_LOAD_ROWS = {Space.UB: 4095, Space.L1: 16384}
+FROM_ACCUMULATOR = {F32: (F32, F16, BF16), I32: (I32,)}
+"""What the FIX pipe can narrow an accumulator to on its way out."""
+
+_LOADS = {
+    (Space.UB, Layout.ND): Layout.ND,
+    (Space.UB, Layout.DN): Layout.DN,
+    (Space.L1, Layout.NZ): Layout.ND,
+    (Space.L1, Layout.ZN): Layout.DN,
+}
+_STORES = {(Space.UB, Layout.ND): Layout.ND, (Space.UB, Layout.DN): Layout.DN, (Space.L0C, Layout.NZ): Layout.ND}
+
+
+def _route_problem(use: Use, tile_name: str, view_name: str, routes: dict[tuple[Space, Layout], Layout]) -> str | None:
+    tile, view = use.tile(tile_name), use.types[view_name]
+    assert isinstance(view, View)
+    if routes.get((tile.space, tile.layout)) is not view.layout:
+        return f"it has no route between a {view.layout.name} view and a {tile.layout.name} tile in {tile.space.name}"
+    if tile.space is Space.L0C:
+        return accumulator_problem(use)
+    if tile.dtype.size != view.dtype.size or (tile.layout.is_boxed and tile.dtype in WIDE):
+        return f"it can't move {view.dtype} as {tile.layout.name} {tile.dtype}"
+    return None
+
+
+def accumulator_problem(use: Use) -> str | None:
+    if use.dtype("dst") not in FROM_ACCUMULATOR.get(use.dtype("src"), ()):
+        return f"it can't write an accumulator of {use.dtype('src')} as {use.dtype('dst')}"
+    return None
+
+
+def _loadable(use: Use) -> str | None:
+    tile = use.tile("dst")
+    if use.arch is Arch.A2A3 and tile.rows > MAX_LOAD_ROWS.get(tile.space, tile.rows):
+        return f"it loads at most {MAX_LOAD_ROWS[tile.space]} rows into {tile.space.name}"
+    return _route_problem(use, "dst", "src", _LOADS)
+
+
+def _indexed_by_words(use: Use) -> str | None:
+    return None if use.dtype("idx") in (I32, U32) else "idx must be i32 or ui32"
+
+
+def _gather(table: Any, index: Any, *, gatherOob: str, out: Any) -> Any:
+    index = index.astype(np.uint32)
+    return np.where(index < table.size, table.ravel()[index % table.size], 0).astype(out.dtype)
+
+
+def _scatter(values: Any, index: Any, *, scatterOob: str, out: Any) -> Any:
+    inside = index.astype(np.uint32) < out.size
+    np.put(out, index[inside], values[inside])
+    return out
+
+
+def _set_element(offset: int, value: Any, *, out: Any) -> Any:
+    np.put(out, offset, value)
+    return out
+
+
+INSTRUCTIONS = (
+    Instruction(
+        "tload",
+        "Copy the valid region from global memory",
+        (src(kind=View), dst()),
+        per_chip(EVERY_TYPE),
+        lambda x, out: x,
+        Lanes.SAME,
+        Cost.TRANSFER,
+        pipe=Pipe.MTE2,
+        rules=(_loadable,),
+    ),
+    Instruction(
+        "tstore",
+        "Copy the valid region to global memory",
+        (src(), dst(kind=View)),
+        per_chip(EVERY_TYPE),
+        lambda x, out: x.astype(out.dtype),
+        Lanes.SAME,
+        Cost.TRANSFER,
+        pipe=lambda use: Pipe.FIX if use.tile("src").space is Space.L0C else Pipe.MTE3,
+        rules=(lambda use: _route_problem(use, "src", "dst", _STORES),),
+    ),
+    Instruction(
+        "mgather",
+        "Read elements of global memory by index; an index past the table gives zero",
+        (src("mem", View), src("idx"), dst()),
+        per_chip(UP_TO_32_BITS),
+        _gather,
+        Lanes.INDEXED,
+        Cost.ELEMENTS,
+        pipe=scalar_unit_on_a2a3,
+        rules=(placed("idx dst"), same_type("mem dst"), same_valid("idx dst"), _indexed_by_words),
+        modes=(Mode("gatherOob", "gather_oob", ("zero",)),),
+    ),
+    Instruction(
+        "mscatter",
+        "Write elements of global memory by index; an index past the table is skipped",
+        (src(), src("idx"), dst("mem", View)),
+        per_chip(UP_TO_32_BITS),
+        _scatter,
+        Lanes.INDEXED,
+        Cost.ELEMENTS,
+        pipe=scalar_unit_on_a2a3,
+        rules=(placed("idx src"), same_type("mem src"), same_valid("idx src"), _indexed_by_words),
+        modes=(Mode("scatterOob", "scatter_oob", ("skip",)),),
+    ),
+    Instruction(
+        "load_scalar",
+        "Read one element of global memory",
+        (src("ptr", Pointer), scalar("offset")),
+        per_chip(EVERY_TYPE),
+        lambda memory, offset, out: memory.flat[offset],
+        Lanes.INDEXED,
+        Cost.ELEMENTS,
+        pipe=Pipe.S,
+        returns_element=True,
+    ),
+    Instruction(
+        "tgetval",
+        "Read one element of a tile, by its offset in the tile's storage",
+        (src(), scalar("offset")),
+        per_chip(EVERY_TYPE),
+        lambda tile, offset, out: tile.flat[offset],
+        Lanes.INDEXED,
+        Cost.ELEMENTS,
+        pipe=Pipe.S,
+        rules=(placed("src"),),
+        returns_element=True,
+    ),
+    Instruction(
+        "tsetval",
+        "Write one element of a tile, by its offset in the tile's storage",
+        (scalar("offset"), scalar("value"), dst()),
+        per_chip(EVERY_TYPE),
+        _set_element,
+        Lanes.INDEXED,
+        Cost.ELEMENTS,
+        pipe=Pipe.S,
+        rules=(placed("dst"), same_type("dst value")),
+        typed_by="dst",
+    ),
+)

@@ -1,0 +1,59 @@
+"""What the user chose for this process, and the policy for warnings that follows from it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass, field
+
+from tilewright.diagnostics import Finding, TilewrightError, error
+from tilewright.targets import DEFAULT_TARGET, Target, find_target
+
+MAX_THREADS = 1024
+
+
+@dataclass
+class Settings:
+    target: Target
+    strict: bool
+    threads: int
+    warned: set[object] = field(default_factory=set)
+
+
+_current: Settings | None = None
+
+
+def configure(target: str | None = None, *, strict: bool = False) -> Settings:
+    global _current
+    if target is None:
+        target = os.environ.get("TRITON_ASCEND_ARCH") or DEFAULT_TARGET
+    _current = Settings(find_target(target), strict, _thread_count())
+    return _current
+
+
+def current() -> Settings:
+    return _current or configure()
+
+
+def is_configured() -> bool:
+    return _current is not None
+
+
+def warn(finding: Finding) -> None:
+    """Print a finding once for its kind and line, or raise it in strict mode."""
+    settings = current()
+    if settings.strict:
+        raise TilewrightError(finding)
+    site = (finding.kind, finding.notes[0].location if finding.notes else finding.message)
+    if site not in settings.warned:
+        settings.warned.add(site)
+        print(finding._replace(severity="warning"), file=sys.stderr)
+
+
+def _thread_count() -> int:
+    text = os.environ.get("TILEWRIGHT_THREADS", "").strip()
+    if not text:
+        return len(os.sched_getaffinity(0))
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_THREADS:
+        raise error("setting", f"TILEWRIGHT_THREADS is {text!r}; it must be a whole number from 1 to {MAX_THREADS}")
+    return int(text)

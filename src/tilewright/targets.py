@@ -1,0 +1,129 @@
+"""The chips, as data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from tilewright.diagnostics import error
+
+KIB = 1024
+BLOCK_BYTES = 32
+"""Tile addresses and unboxed tile rows are multiples of this."""
+EVENT_IDS = 8
+"""Flags for each pair of pipes."""
+CROSS_CORE_IDS = 16
+VECTORS_PER_CUBE = 2
+MAX_GRID = 65_535
+
+
+class Arch(Enum):
+    A2A3 = "a2a3"
+    A5 = "a5"
+
+
+class Core(Enum):
+    CUBE = "cube"
+    VECTOR = "vector"
+
+
+class Pipe(Enum):
+    S = "PIPE_S"
+    V = "PIPE_V"
+    M = "PIPE_M"
+    MTE1 = "PIPE_MTE1"
+    MTE2 = "PIPE_MTE2"
+    MTE3 = "PIPE_MTE3"
+    FIX = "PIPE_FIX"
+    ALL = "PIPE_ALL"
+
+
+class Space(Enum):
+    """An on-chip buffer: the hardware's name for it, and PTO's."""
+
+    UB = "vec"
+    L1 = "mat"
+    L0A = "left"
+    L0B = "right"
+    L0C = "acc"
+
+    @property
+    def core(self) -> Core:
+        return Core.VECTOR if self is Space.UB else Core.CUBE
+
+    @property
+    def alignment(self) -> int:
+        return BLOCK_BYTES if self in (Space.UB, Space.L1) else 512
+
+
+_CUBE_INPUTS = {Space.L1: 512 * KIB, Space.L0A: 64 * KIB, Space.L0B: 64 * KIB}
+# A5 has 256 KiB of UB; compilers leave the last 8 to the runtime.
+_CAPACITY = {
+    Arch.A2A3: {Space.UB: 192 * KIB, **_CUBE_INPUTS, Space.L0C: 128 * KIB},
+    Arch.A5: {Space.UB: 248 * KIB, **_CUBE_INPUTS, Space.L0C: 256 * KIB},
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    family: str
+    cube_cores: int
+
+    @property
+    def arch(self) -> Arch:
+        return Arch.A5 if self.family == "a5" else Arch.A2A3
+
+    @property
+    def vector_cores(self) -> int:
+        return self.cube_cores * VECTORS_PER_CUBE
+
+    @property
+    def capacity(self) -> Mapping[Space, int]:
+        return _CAPACITY[self.arch]
+
+    @property
+    def multibuffers_by_default(self) -> bool:
+        """What the vendor's Triton does when a launch doesn't say."""
+        return self.arch is Arch.A2A3
+
+
+# Family, name prefix, and the models for each count of cube cores.
+_MODELS = (
+    ("a2", "Ascend910", {24: "B1 B2 B2C", 20: "B3 B4 B4_1"}),
+    ("a3", "Ascend910_", {24: "9381 9382 9391 9392", 20: "9362 9363 9372"}),
+    ("a5", "Ascend950PR_", {36: "9599 959a 959b", 32: "9589 958a 958b 958c 958d", 4: "950z"}),
+    ("a5", "Ascend950PR_", {28: "9579 957a 957b 957c 957d"}),
+    ("a5", "Ascend950DT_", {36: "9591 9592 9595 9596 95A1 95A2", 8: "950x 950y"}),
+    ("a5", "Ascend950DT_", {32: "9581 9582 9583 9584 9585 9586 9587 9588"}),
+    ("a5", "Ascend950DT_", {28: "9571 9572 9573 9574 9575 9576 9577 9578"}),
+    ("a5", "Ascend910_", {36: "9599", 32: "9581 9589 958a 958b", 28: "9579 957b 957d", 4: "950z"}),
+)
+TARGETS = {
+    prefix + model: Target(prefix + model, family, cores)
+    for family, prefix, models_by_cores in _MODELS
+    for cores, models in models_by_cores.items()
+    for model in models.split()
+}
+FAMILIES = {
+    "Ascend910B1": ("a2", "Ascend910B"),
+    "Ascend910_9382": ("a3", "Ascend910C"),
+    "Ascend950PR_9599": ("a5", "Ascend950"),
+}
+"""The chip that each family name stands for."""
+DEFAULT_TARGET = "Ascend910B1"
+
+_BY_LOWER_NAME = {name.lower(): target for name, target in TARGETS.items()} | {
+    alias.lower(): TARGETS[name] for name, aliases in FAMILIES.items() for alias in aliases
+}
+
+
+def find_target(name: str) -> Target:
+    if target := _BY_LOWER_NAME.get(str(name).strip().lower()):
+        return target
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(name).lower(), _BY_LOWER_NAME, n=1)
+    hint = f"did you mean {_BY_LOWER_NAME[close[0]].name}? " if close else "try a2, a3 or a5; "
+    raise error("target", f"unknown target {name!r}", help=hint + "`tilewright info targets` lists them all")
