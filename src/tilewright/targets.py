@@ -15,6 +15,7 @@ EVENT_IDS = 8
 """Flags for each pair of pipes."""
 CROSS_CORE_IDS = 16
 VECTORS_PER_CUBE = 2
+WORKSPACE_ALIGNMENT = 512
 MAX_GRID = 65_535
 
 

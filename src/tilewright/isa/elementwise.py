@@ -109,5 +109,4 @@ INSTRUCTIONS = (
     lanewise("texp", "Exponential", UNARY, per_chip(FLOATS), np.exp),
     lanewise("tlog", "Natural logarithm", UNARY, per_chip(FLOATS), np.log),
     lanewise("tsqrt", "Square root", UNARY, per_chip(FLOATS), np.sqrt),
-    lanewise("trsqrt", "Reciprocal square root", UNARY, per_chip(FLOATS), lambda x: 1 / np.sqrt(x), in_place=False),
 )

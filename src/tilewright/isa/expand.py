@@ -10,7 +10,6 @@ import numpy as np
 from tilewright.dtypes import F32, I16, I32, U16, U32, DType
 from tilewright.isa.declaration import (
     ARITHMETIC,
-    BYTES,
     EVERY_TYPE,
     FLOATS,
     UP_TO_32_BITS,
@@ -21,7 +20,6 @@ from tilewright.isa.declaration import (
     dst,
     per_chip,
     scalar,
-    scalar_unit_on_a2a3,
     scratch,
     src,
 )
@@ -34,7 +32,7 @@ _SUMS = per_chip(ARITHMETIC, UP_TO_32_BITS)
 _FUSED: dict[str, tuple[Callable[..., Any], Mapping[Arch, Collection[DType]]]] = {
     "add": (np.add, _SUMS),
     "sub": (np.subtract, _SUMS),
-    "mul": (np.multiply, per_chip(ARITHMETIC, UP_TO_32_BITS - BYTES)),
+    "mul": (np.multiply, _SUMS),
     "div": (np.divide, per_chip(FLOATS)),
     "max": (np.fmax, _SUMS),
     "min": (np.fmin, _SUMS),
@@ -104,12 +102,11 @@ INSTRUCTIONS = (
     Instruction(
         "tci",
         "Count up from a scalar",
-        (scalar(), dst()),
+        (scalar(), scratch(lambda use: Tile.holding(1, 192 if use.dtype().size == 4 else 448, F32)), dst()),
         per_chip({I16, U16, I32, U32}),
         lambda start, out: start + np.arange(out.size, dtype=out.dtype)[None],
         Lanes.NONE,
-        Cost.ELEMENTS,
-        pipe=scalar_unit_on_a2a3,
+        Cost.REPEATS,
         rules=(placed("dst"), same_type("dst scalar"), _one_row),
         typed_by="dst",
     ),

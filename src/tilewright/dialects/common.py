@@ -1,0 +1,177 @@
+"""What both dialects share: types as plain data, attributes as Python values, one simple op syntax."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, Self, TypeVar, overload
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, IntAttr, IntegerAttr, StringAttr, TensorType, UnitAttr
+from xdsl.ir import Attribute, Operation, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.irdl import IRDLOperation, irdl_attr_definition
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from tilewright import dtypes
+from tilewright.diagnostics import Location, TilewrightError, error
+from tilewright.dtypes import DType
+
+T = TypeVar("T")
+Shape = tuple[int, ...]
+
+IR_TYPES: dict[DType, Attribute] = {
+    dtypes.BOOL: builtin.i1,
+    dtypes.INDEX: builtin.IndexType(),
+    dtypes.F16: builtin.f16,
+    dtypes.BF16: builtin.bf16,
+    dtypes.F32: builtin.f32,
+    **{dtype: builtin.IntegerType(bits) for bits, dtype in dtypes.SIGNED.items()},
+    **{dtype: builtin.IntegerType(bits, builtin.Signedness.UNSIGNED) for bits, dtype in dtypes.UNSIGNED.items()},
+}
+DTYPES = {ir_type: dtype for dtype, ir_type in IR_TYPES.items()}
+
+
+class PointerType(ParametrizedAttribute, TypeAttribute):
+    """A pointer to global memory, in either dialect."""
+
+    pointee: Attribute
+
+
+@irdl_attr_definition
+class TritonPointer(PointerType):
+    name = "tt.ptr"
+
+
+@irdl_attr_definition
+class PtoPointer(PointerType):
+    name = "pto.ptr"
+
+
+def shape_of(ir_type: Attribute) -> Shape:
+    """A scalar's shape is empty."""
+    return ir_type.get_shape() if isinstance(ir_type, TensorType) else ()
+
+
+def element_of(ir_type: Attribute) -> Attribute:
+    return ir_type.element_type if isinstance(ir_type, TensorType) else ir_type
+
+
+def dtype_of(ir_type: Attribute) -> DType:
+    """The element type; for pointers, the type pointed to."""
+    element = element_of(ir_type)
+    return DTYPES[element.pointee if isinstance(element, PointerType) else element]
+
+
+def is_tensor(value: SSAValue) -> bool:
+    return isinstance(value.type, TensorType)
+
+
+def is_pointer(value: SSAValue) -> bool:
+    return isinstance(element_of(value.type), PointerType)
+
+
+def shaped(element: Attribute | DType, shape: Shape = ()) -> Attribute:
+    if isinstance(element, DType):
+        element = IR_TYPES[element]
+    return TensorType(element, shape) if shape else element
+
+
+def to_attribute(value: object) -> Attribute:
+    match value:
+        case Attribute():
+            return value
+        case True:
+            return UnitAttr()
+        case int():
+            return IntegerAttr(value, 64)
+        case str():
+            return StringAttr(value)
+        case tuple() | list():
+            return ArrayAttr([to_attribute(item) for item in value])
+    raise TypeError(f"no attribute holds {value!r}")
+
+
+def setting(op: Operation, name: str, default: Any = None) -> Any:
+    """An attribute of `op` as a Python value."""
+    return _to_python(op.attributes[name]) if name in op.attributes else default
+
+
+def _to_python(attribute: Attribute) -> Any:
+    match attribute:
+        case UnitAttr():
+            return True
+        case IntegerAttr():
+            return attribute.value.data
+        case ArrayAttr():
+            return tuple(_to_python(item) for item in attribute.data)
+    return getattr(attribute, "data", attribute)
+
+
+class Setting(property, Generic[T]):
+    """Exposes the attribute of the same name as a Python value."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload  # type: ignore[override]
+    def __get__(self, op: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, op: Operation, owner: type) -> T: ...
+    def __get__(self, op: Operation | None, owner: type) -> Any:
+        return self if op is None else setting(op, self.name)
+
+
+class PlainOp(IRDLOperation):
+    """Written `name %operands {attributes} : (types) -> types {region}`."""
+
+    def print(self, printer: Printer) -> None:
+        if self.operands:
+            printer.print_string(" ")
+            printer.print_list(self.operands, printer.print_ssa_value)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_function_type(self.operand_types, self.result_types)
+        for region in self.regions:
+            printer.print_string(" ")
+            printer.print_region(region)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = parse_operands(parser)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        signature = parser.parse_function_type()
+        regions = [parser.parse_region() for _ in cls.get_irdl_definition().regions]
+        check_types(parser, operands, list(signature.inputs))
+        return cls.create(operands=operands, result_types=signature.outputs.data, attributes=attributes, regions=regions)
+
+
+def parse_operands(parser: Parser) -> list[SSAValue]:
+    return parser.parse_optional_undelimited_comma_separated_list(parser.parse_optional_operand, parser.parse_operand) or []
+
+
+def check_types(parser: Parser, operands: list[SSAValue], written: list[Attribute]) -> None:
+    if [operand.type for operand in operands] != written:
+        parser.raise_error("the types written here are not those of the operands")
+
+
+def file_location(file: str, line: int, column: int = 0) -> FileLineColLoc:
+    return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(column))
+
+
+def location_of(op: Operation | None) -> Location | None:
+    """The source line of `op`, or of the nearest op around it that has one."""
+    while op is not None and not isinstance(op.location, FileLineColLoc):
+        op = op.parent_op()
+    if op is None:
+        return None
+    assert isinstance(op.location, FileLineColLoc)
+    return Location(op.location.filename.data, op.location.line.data)
+
+
+def unsupported(op: Operation, message: str, help: str = "") -> TilewrightError:
+    return error("unsupported", message, location_of(op), help)
+
+
+def producer(value: SSAValue) -> Operation | None:
+    owner = value.owner
+    return owner if isinstance(owner, Operation) else None

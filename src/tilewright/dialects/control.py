@@ -1,0 +1,131 @@
+"""One view of the values that `scf.for`, `scf.while` and `scf.if` pass along."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
+
+LOOPS = (scf.ForOp, scf.WhileOp)
+CONTROL = (*LOOPS, scf.IfOp)
+
+
+class Carry(NamedTuple):
+    """One value that flows through a loop or out of a branch.
+
+    A loop's inlets are its initial and its yielded operand; a branch's are its two yields.
+    The outlets are the block arguments, then the result.
+    """
+
+    inlets: list[tuple[Operation, int]]
+    outlets: list[SSAValue]
+
+    @property
+    def sources(self) -> list[SSAValue]:
+        return [op.operands[index] for op, index in self.inlets]
+
+
+def blocks_of(op: Operation) -> list[Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
+def terminator(block: Block) -> Operation:
+    assert block.last_op is not None
+    return block.last_op
+
+
+def _ports(op: Operation) -> tuple[list[tuple[Operation, int]], list[tuple[Block, int]]]:
+    """Where the carried operands and block arguments start."""
+    blocks = blocks_of(op)
+    if isinstance(op, scf.ForOp):
+        return [(op, 3), (terminator(blocks[0]), 0)], [(blocks[0], 1)]
+    if isinstance(op, scf.WhileOp):
+        return [(op, 0), (terminator(blocks[1]), 0), (terminator(blocks[0]), 1)], [(block, 0) for block in blocks]
+    return [(terminator(block), 0) for block in blocks], []
+
+
+def carries(op: Operation) -> list[Carry]:
+    inlets, blocks = _ports(op)
+    return [
+        Carry([(user, first + i) for user, first in inlets], [*(block.args[first + i] for block, first in blocks), result])
+        for i, result in enumerate(op.results)
+    ]
+
+
+def carry_of(value: SSAValue) -> Carry | None:
+    """The carry that `value` is an outlet of."""
+    op = value.owner if isinstance(value, OpResult) else value.owner.parent_op()
+    if not isinstance(op, CONTROL):
+        return None
+    return next((carry for carry in carries(op) if value in carry.outlets), None)
+
+
+def add_carry(op: Operation, first: SSAValue) -> Carry:
+    """Append a carry whose inlets all hold `first`, for the caller to set."""
+    inlets, blocks = _ports(op)
+    arguments = [block.insert_arg(first.type, len(block.args)) for block, _ in blocks]
+    for user, _ in inlets:
+        user.operands = [*user.operands, arguments[0] if isinstance(user, scf.ConditionOp) else first]
+    op.results = SSAValues((*op.results, OpResult(first.type, op, len(op.results))))
+    return carries(op)[-1]
+
+
+def set_source(carry: Carry, inlet: int, value: SSAValue) -> None:
+    op, index = carry.inlets[inlet]
+    op.operands[index] = value
+
+
+def remove_carries(op: Operation, doomed: Collection[int]) -> None:
+    """Drop the carries at these positions. Whatever still uses their outlets must be on its way out too."""
+    inlets, blocks = _ports(op)
+    for user, first in inlets:
+        user.operands = [operand for i, operand in enumerate(user.operands) if i - first not in doomed]
+    for block, first in blocks:
+        for i in sorted(doomed, reverse=True):
+            block.erase_arg(block.args[first + i], safe_erase=False)
+    op.results = SSAValues(result for i, result in enumerate(op.results) if i not in doomed)
+    for i, result in enumerate(op.results):
+        result.index = i
+
+
+def retype(value: SSAValue, new_type: Attribute) -> None:
+    """Change a type in place. xDSL's own way makes a new value, which the caller's tables would not know."""
+    value._type = new_type
+
+
+def ancestors(op: Operation) -> Iterator[Operation]:
+    while (parent := op.parent_op()) is not None:
+        yield (op := parent)
+
+
+def is_inside(value: SSAValue, op: Operation) -> bool:
+    """Whether `value` is defined in one of the regions of `op`."""
+    block = value.owner if isinstance(value.owner, Block) else value.owner.parent
+    return block is not None and op.is_ancestor(block)
+
+
+def walk(root: Operation | Block, *, inner_first: bool = False) -> list[Operation]:
+    """The ops within `root` in program order, as a list, so that the caller may rewrite them."""
+    found: list[Operation] = []
+
+    def visit(blocks: Sequence[Block]) -> None:
+        for block in blocks:
+            op = block.first_op
+            while op is not None:
+                if not inner_first:
+                    found.append(op)
+                if op.regions:
+                    visit(blocks_of(op))
+                if inner_first:
+                    found.append(op)
+                op = op.next_op
+
+    visit([root] if isinstance(root, Block) else blocks_of(root))
+    return found
+
+
+def functions(module: ModuleOp) -> list[func.FuncOp]:
+    return [op for op in module.ops if isinstance(op, func.FuncOp)]

@@ -1,0 +1,62 @@
+"""The `pto` dialect, in the text form of the vendor's assembler."""
+
+from xdsl.ir import Dialect
+
+from tilewright.dialects.pto import structure, types
+from tilewright.dialects.pto.instructions import INSTRUCTION_OPS, InstructionOp
+from tilewright.dialects.pto.structure import (
+    FLAG_OPS,
+    AddPointerOp,
+    AllocTileOp,
+    AssertOp,
+    BarrierOp,
+    BlockIndexOp,
+    CastPointerOp,
+    CrossCoreOp,
+    CrossSetOp,
+    CrossWaitOp,
+    CubeSectionOp,
+    FlagOp,
+    MakeViewOp,
+    PartitionOp,
+    SectionOp,
+    SubBlockIndexOp,
+    SubTileOp,
+    TileOp,
+    VectorSectionOp,
+    WorkspaceOp,
+)
+from tilewright.dialects.pto.types import KEYWORDS, PartitionType, TensorViewType, TileType, tile_of
+
+__all__ = [
+    "FLAG_OPS",
+    "INSTRUCTION_OPS",
+    "KEYWORDS",
+    "PTO",
+    "tile_of",
+    "PartitionType",
+    "TensorViewType",
+    "TileType",
+    "AddPointerOp",
+    "AllocTileOp",
+    "MakeViewOp",
+    "PartitionOp",
+    "SubTileOp",
+    "TileOp",
+    "InstructionOp",
+    "BlockIndexOp",
+    "CubeSectionOp",
+    "SectionOp",
+    "SubBlockIndexOp",
+    "VectorSectionOp",
+    "BarrierOp",
+    "CrossCoreOp",
+    "CrossSetOp",
+    "CrossWaitOp",
+    "FlagOp",
+    "AssertOp",
+    "CastPointerOp",
+    "WorkspaceOp",
+]
+
+PTO = Dialect("pto", [*structure.OPS, *INSTRUCTION_OPS.values()], types.ATTRIBUTES)

@@ -1,0 +1,375 @@
+"""The `pto` ops that move no data: tiles, views, cores and synchronisation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import IndexType, i1, i64
+from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryReadEffect, NoTerminator, Pure
+
+from tilewright.dialects.common import PlainOp, PtoPointer, Setting, parse_operands, setting, to_attribute
+from tilewright.dialects.pto.types import KEYWORDS, PartitionType, TensorViewType, TileType
+from tilewright.targets import Core, Pipe
+
+
+class _LabelledOp(IRDLOperation):
+    """Written `name %first, label = [%a, %b], ... {attributes} : types`."""
+
+    LABELS: ClassVar[tuple[str, ...]]
+    SHOWS_SOURCE_TYPE: ClassVar[bool] = False
+
+    def print(self, printer: Printer) -> None:
+        first, *rest = self.operands
+        printer.print_string(" ")
+        printer.print_ssa_value(first)
+        for index, label in enumerate(self.LABELS):
+            printer.print_string(f", {label} = ")
+            with printer.in_square_brackets():
+                printer.print_list(rest[2 * index : 2 * index + 2], printer.print_ssa_value)
+        if not self.LABELS:
+            printer.print_string(", ")
+            printer.print_list(rest, printer.print_ssa_value)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_list([first.type] * self.SHOWS_SOURCE_TYPE + [*self.result_types], printer.print_attribute, " -> ")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = parse_operands(parser) if not cls.LABELS else [parser.parse_operand()]
+        for label in cls.LABELS:
+            parser.parse_punctuation(",")
+            parser.parse_keyword(label)
+            parser.parse_punctuation("=")
+            with parser.in_square_brackets():
+                operands += parse_operands(parser)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        if cls.SHOWS_SOURCE_TYPE:
+            parser.parse_type()
+            parser.parse_punctuation("->")
+        return cls.create(operands=operands, result_types=[parser.parse_type()], attributes=attributes)
+
+
+@irdl_op_definition
+class AddPointerOp(_LabelledOp):
+    name = "pto.addptr"
+    pointer = operand_def(PtoPointer)
+    offset = operand_def(IndexType)
+    result = result_def(PtoPointer)
+    traits = traits_def(Pure())
+    LABELS: ClassVar[tuple[str, ...]] = ()
+    SHOWS_SOURCE_TYPE: ClassVar[bool] = True
+
+
+@irdl_op_definition
+class MakeViewOp(_LabelledOp):
+    name = "pto.make_tensor_view"
+    pointer = operand_def(PtoPointer)
+    rows = operand_def(IndexType)
+    cols = operand_def(IndexType)
+    row_stride = operand_def(IndexType)
+    col_stride = operand_def(IndexType)
+    result = result_def(TensorViewType)
+    traits = traits_def(Pure())
+    LABELS: ClassVar[tuple[str, ...]] = ("shape", "strides")
+
+
+@irdl_op_definition
+class PartitionOp(_LabelledOp):
+    name = "pto.partition_view"
+    view = operand_def(TensorViewType)
+    row = operand_def(IndexType)
+    col = operand_def(IndexType)
+    rows = operand_def(IndexType)
+    cols = operand_def(IndexType)
+    result = result_def(PartitionType)
+    traits = traits_def(Pure())
+    LABELS: ClassVar[tuple[str, ...]] = ("offsets", "sizes")
+    SHOWS_SOURCE_TYPE: ClassVar[bool] = True
+
+
+class TileOp(IRDLOperation):
+    """Makes a tile. The operands end with the valid extents that its type leaves open."""
+
+    arguments = var_operand_def()
+    result = result_def(TileType)
+    LEADING: ClassVar[tuple[str, ...]]
+
+    def _open_labels(self) -> list[str]:
+        extents = zip(("valid_row", "valid_col"), self.result.type.data.valid, strict=True)
+        return [label for label, extent in extents if extent is None]
+
+    @property
+    def leading(self) -> Sequence[SSAValue]:
+        return self.operands[: len(self.operands) - len(self._open_labels())]
+
+    @property
+    def open_extents(self) -> Sequence[SSAValue]:
+        return self.operands[len(self.leading) :]
+
+    def print(self, printer: Printer) -> None:
+        labels = [*self.LEADING[: len(self.leading)], *self._open_labels()]
+        for label, operand in zip(labels, self.operands, strict=True):
+            printer.print_string(f" {label} = ")
+            printer.print_ssa_value(operand)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = {}
+        for label in (*cls.LEADING, "valid_row", "valid_col"):
+            if parser.parse_optional_keyword(label):
+                parser.parse_punctuation("=")
+                operands[label] = parser.parse_operand()
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        result = parser.parse_type()
+        if not isinstance(result, TileType):
+            parser.raise_error("expected a tile type")
+        op = cls.create(operands=list(operands.values()), result_types=[result], attributes=attributes)
+        if op._open_labels() != [label for label in operands if label not in cls.LEADING]:
+            parser.raise_error("give valid_row and valid_col exactly where the type has a `?`")
+        return op
+
+
+@irdl_op_definition
+class AllocTileOp(TileOp):
+    """A tile at an address, or without one a buffer that is yet to be placed.
+
+    Until placement, `slots` asks for one copy for each parity of the enclosing loop, `shared` names a buffer that
+    the other kind of core writes, and `remote` stands for that buffer on the writer's side.
+    """
+
+    name = "pto.alloc_tile"
+    slots = Setting[int | None]()
+    shared = Setting[int | None]()
+    remote = Setting[int | None]()
+    traits = traits_def(MemoryReadEffect())
+    LEADING: ClassVar[tuple[str, ...]] = ("addr",)
+
+    @property
+    def address(self) -> SSAValue | None:
+        return self.leading[0] if self.leading else None
+
+
+@irdl_op_definition
+class SubTileOp(TileOp):
+    """Another tile over the bytes of a buffer. The last pass turns it into an `alloc_tile` with an address."""
+
+    name = "pto.sub_tile"
+    traits = traits_def(Pure())
+    LEADING: ClassVar[tuple[str, ...]] = ("of", "offset")
+
+
+class _CoreIndexOp(IRDLOperation):
+    result = result_def(i64)
+    traits = traits_def(Pure())
+
+    def print(self, printer: Printer) -> None:
+        """The name says it all."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.create(result_types=[i64])
+
+
+@irdl_op_definition
+class BlockIndexOp(_CoreIndexOp):
+    name = "pto.get_block_idx"
+
+
+@irdl_op_definition
+class SubBlockIndexOp(_CoreIndexOp):
+    name = "pto.get_subblock_idx"
+
+
+class SectionOp(IRDLOperation):
+    """Code that only one kind of core runs."""
+
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+    CORE: ClassVar[Core]
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_region(self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        body = parser.parse_region()
+        if not body.blocks:
+            body.add_block(Block())
+        return cls.create(regions=[body])
+
+
+@irdl_op_definition
+class CubeSectionOp(SectionOp):
+    name = "pto.section.cube"
+    CORE: ClassVar[Core] = Core.CUBE
+
+
+@irdl_op_definition
+class VectorSectionOp(SectionOp):
+    name = "pto.section.vector"
+    CORE: ClassVar[Core] = Core.VECTOR
+
+
+def _parse_word(parser: Parser, kind: str, choices: Sequence[str]) -> str:
+    """`<WORD>`, or in full `#pto.kind<WORD>`."""
+    attribute = parser.parse_optional_attribute()
+    word = attribute.data if isinstance(attribute, KEYWORDS[kind]) else KEYWORDS[kind].parse_parameter(parser)
+    if word not in choices:
+        parser.raise_error(f"expected one of {', '.join(choices)}")
+    return word
+
+
+def _parse_pipe(parser: Parser) -> Attribute:
+    return to_attribute(_parse_word(parser, "pipe", [pipe.value for pipe in Pipe]))
+
+
+class FlagOp(IRDLOperation):
+    """One end of an event between two pipes of a core. The `_dyn` forms take the id as an operand."""
+
+    dynamic_event = opt_operand_def(IndexType)
+    event = Setting[int | None]()
+
+    @property
+    def pipes(self) -> tuple[Pipe, Pipe]:
+        return Pipe(setting(self, "source")), Pipe(setting(self, "target"))
+
+    @property
+    def sets(self) -> bool:
+        return self.name.startswith("pto.set")
+
+    def print(self, printer: Printer) -> None:
+        with printer.in_square_brackets():
+            printer.print_string("".join(f"<{pipe.value}>, " for pipe in self.pipes))
+            if self.dynamic_event:
+                printer.print_ssa_value(self.dynamic_event)
+            else:
+                printer.print_string(f"<EVENT_ID{self.event}>")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes = {}
+        with parser.in_square_brackets():
+            for end in ("source", "target"):
+                attributes[end] = _parse_pipe(parser)
+                parser.parse_punctuation(",")
+            if cls.name.endswith("_dyn"):
+                return cls.create(operands=[parser.parse_operand()], attributes=attributes)
+            word = _parse_word(parser, "event", [f"EVENT_ID{event}" for event in range(8)])
+            return cls.create(attributes={**attributes, "event": to_attribute(int(word[-1]))})
+
+
+FLAG_OPS: dict[str, type[FlagOp]] = {
+    name: irdl_op_definition(type(name, (FlagOp,), {"name": f"pto.{name}"}))
+    for name in ("set_flag", "wait_flag", "set_flag_dyn", "wait_flag_dyn")
+}
+
+
+class _OnPipeOp(IRDLOperation):
+    @property
+    def pipe(self) -> Pipe:
+        return Pipe(setting(self, "pipe"))
+
+
+@irdl_op_definition
+class BarrierOp(_OnPipeOp):
+    name = "pto.barrier"
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" <{self.pipe.value}>")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.create(attributes={"pipe": _parse_pipe(parser)})
+
+
+class CrossCoreOp(_OnPipeOp):
+    """One end of an event between a cube core and its vector cores.
+
+    On A2/A3 the cube's end stands for both vector cores. On A5 the cube adds 16 to the id to reach the second.
+    Until flags are inserted, `guards` names a tile that the other core writes between the two ends.
+    """
+
+    guards = opt_operand_def(TileType)
+    event = Setting[int]()
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" <{self.pipe.value}>, {self.event}")
+        if self.guards:
+            printer.print_string(" guards ")
+            printer.print_ssa_value(self.guards)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        pipe = _parse_pipe(parser)
+        parser.parse_punctuation(",")
+        event = to_attribute(parser.parse_integer())
+        guards = [parser.parse_operand()] if parser.parse_optional_keyword("guards") else []
+        return cls.create(operands=guards, attributes={"pipe": pipe, "event": event})
+
+
+@irdl_op_definition
+class CrossSetOp(CrossCoreOp):
+    name = "pto.sync.set"
+
+
+@irdl_op_definition
+class CrossWaitOp(CrossCoreOp):
+    name = "pto.sync.wait"
+
+
+# Extension ops: things that the chip can do and PTO has no instruction for.
+
+
+@irdl_op_definition
+class WorkspaceOp(PlainOp):
+    """`bytes` of the global memory set aside for this block, starting at `offset`."""
+
+    name = "pto.ext.workspace"
+    result = result_def(PtoPointer)
+    offset = Setting[int]()
+    bytes = Setting[int]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class CastPointerOp(PlainOp):
+    name = "pto.ext.cast_ptr"
+    source = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class AssertOp(PlainOp):
+    name = "pto.ext.assert"
+    condition = operand_def(i1)
+    kind = Setting[str]()
+    message = Setting[str]()
+
+
+OPS = [
+    *(AddPointerOp, MakeViewOp, PartitionOp, AllocTileOp, SubTileOp),
+    *(BlockIndexOp, SubBlockIndexOp, CubeSectionOp, VectorSectionOp),
+    *(*FLAG_OPS.values(), BarrierOp, CrossSetOp, CrossWaitOp),
+    *(WorkspaceOp, CastPointerOp, AssertOp),
+]

@@ -1,0 +1,362 @@
+"""The `tt` dialect: a Triton kernel, on tensors of any size.
+
+The front end makes the ops of the first half. Passes introduce those of the second.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import IndexType, StringAttr, TensorType
+from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.irdl import (
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator, MemoryReadEffect, Pure
+
+from tilewright.dialects.common import PlainOp, Setting, Shape, TritonPointer, parse_operands, shape_of
+
+
+class BlockOfMemory(ParametrizedAttribute, TypeAttribute):
+    block: Attribute
+
+
+@irdl_attr_definition
+class DescriptorType(BlockOfMemory):
+    name = "tt.tensordesc"
+
+
+@irdl_attr_definition
+class WindowType(BlockOfMemory):
+    name = "tt.window"
+
+
+class _Source(PlainOp):
+    result = result_def()
+    traits = traits_def(Pure())
+
+
+class _Unary(PlainOp):
+    source = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class ProgramIdOp(_Source):
+    name = "tt.get_program_id"
+    axis = Setting[int]()
+
+
+@irdl_op_definition
+class NumProgramsOp(_Source):
+    name = "tt.get_num_programs"
+    axis = Setting[int]()
+
+
+@irdl_op_definition
+class RangeOp(_Source):
+    name = "tt.make_range"
+    start = Setting[int]()
+
+
+@irdl_op_definition
+class SplatOp(_Unary):
+    name = "tt.splat"
+
+
+@irdl_op_definition
+class UnsplatOp(_Unary):
+    name = "tt.unsplat"
+
+
+@irdl_op_definition
+class ReshapeOp(_Unary):
+    name = "tt.reshape"
+
+
+@irdl_op_definition
+class BroadcastOp(_Unary):
+    """Stretches axes of size 1. The rank stays."""
+
+    name = "tt.broadcast"
+
+
+@irdl_op_definition
+class TransOp(_Unary):
+    name = "tt.trans"
+    order = Setting[tuple[int, ...]]()
+
+
+@irdl_op_definition
+class CastPointerOp(_Unary):
+    """From a pointer to another type of pointer, to its address, or back. `unused` marks a placeholder."""
+
+    name = "tt.cast_ptr"
+
+
+@irdl_op_definition
+class AddPointerOp(PlainOp):
+    name = "tt.addptr"
+    pointer = operand_def()
+    offset = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class LoadOp(PlainOp):
+    name = "tt.load"
+    pointer = operand_def()
+    mask = operand_def()
+    other = opt_operand_def()
+    result = result_def()
+    volatile = Setting[bool]()
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class StoreOp(PlainOp):
+    name = "tt.store"
+    pointer = operand_def()
+    value = operand_def()
+    mask = operand_def()
+
+
+@irdl_op_definition
+class DotOp(PlainOp):
+    name = "tt.dot"
+    lhs = operand_def(TensorType)
+    rhs = operand_def(TensorType)
+    accumulator = operand_def(TensorType)
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class ReduceOp(PlainOp):
+    name = "tt.reduce"
+    sources = var_operand_def(TensorType)
+    outputs = var_result_def()
+    combiner = region_def("single_block")
+    axis = Setting[int]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class CombinedOp(PlainOp):
+    name = "tt.reduce.return"
+    values = var_operand_def()
+    traits = traits_def(IsTerminator())
+
+
+@irdl_op_definition
+class AssertOp(PlainOp):
+    """Stops the launch with a finding of this kind unless every lane is true."""
+
+    name = "tt.assert"
+    condition = operand_def()
+    kind = Setting[str]()
+    message = Setting[str]()
+
+
+@irdl_op_definition
+class MakeDescriptorOp(PlainOp):
+    """The fields are the base pointer, whether to pad with NaN, the shape and the strides."""
+
+    name = "tt.make_tensor_descriptor"
+    fields = var_operand_def()
+    result = result_def(DescriptorType)
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class DescriptorLoadOp(PlainOp):
+    name = "tt.descriptor_load"
+    descriptor = operand_def(DescriptorType)
+    offsets = var_operand_def()
+    result = result_def(TensorType)
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class DescriptorStoreOp(PlainOp):
+    name = "tt.descriptor_store"
+    descriptor = operand_def(DescriptorType)
+    value = operand_def(TensorType)
+    offsets = var_operand_def()
+
+
+@irdl_op_definition
+class WindowOp(PlainOp):
+    """A block of global memory. Lane i of an axis lies `i * stride` elements on, and is live if `lower <= i < upper`.
+
+    Where an axis has a modulus other than zero, `(start + i) % modulus` takes the place of i in the address.
+    """
+
+    name = "tt.window"
+    base = operand_def(TritonPointer)
+    geometry = var_operand_def(IndexType)
+    result = result_def(WindowType)
+    traits = traits_def(Pure())
+
+    FIELDS: ClassVar = ("strides", "lower", "upper", "start", "modulus")
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.result.type.block)
+
+    def fields(self) -> list[tuple[SSAValue, ...]]:
+        """The geometry, grouped as in FIELDS. The last two groups may be absent."""
+        geometry, rank = tuple(self.geometry), len(self.shape)
+        return [geometry[start : start + rank] for start in range(0, len(geometry), rank)]
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_ssa_value(self.base)
+        for label, values in zip(self.FIELDS, self.fields(), strict=False):
+            printer.print_string(f" {label}")
+            with printer.in_square_brackets():
+                printer.print_list(values, printer.print_ssa_value)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = [parser.parse_operand()]
+        for label in cls.FIELDS:
+            if parser.parse_optional_keyword(label):
+                with parser.in_square_brackets():
+                    operands += parse_operands(parser)
+        parser.parse_punctuation(":")
+        return cls.create(operands=operands, result_types=[parser.parse_type()])
+
+
+@irdl_op_definition
+class ReadOp(PlainOp):
+    """Dead lanes get the scalar `other`.
+
+    With `rows`, each row (all axes but the last) has an extra element offset and its own mask.
+    """
+
+    name = "tt.read"
+    window = operand_def(WindowType)
+    other = operand_def()
+    rows = var_operand_def(TensorType)
+    result = result_def(TensorType)
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class WriteOp(PlainOp):
+    name = "tt.write"
+    window = operand_def(WindowType)
+    value = operand_def(TensorType)
+    rows = var_operand_def(TensorType)
+
+
+@irdl_op_definition
+class CopyOp(PlainOp):
+    """Copies the live lanes from one window to another with the same bounds, after filling that one if asked."""
+
+    name = "tt.copy"
+    window = operand_def(WindowType)
+    source = operand_def(WindowType)
+    fill = opt_operand_def()
+
+
+@irdl_op_definition
+class GatherOp(PlainOp):
+    """Reads each live lane at its own element offset. Dead lanes are zero."""
+
+    name = "tt.gather"
+    base = operand_def(TritonPointer)
+    offsets = operand_def(TensorType)
+    mask = operand_def(TensorType)
+    result = result_def(TensorType)
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class ScatterOp(PlainOp):
+    name = "tt.scatter"
+    base = operand_def(TritonPointer)
+    offsets = operand_def(TensorType)
+    mask = operand_def(TensorType)
+    value = operand_def(TensorType)
+
+
+@irdl_op_definition
+class WorkspaceOp(PlainOp):
+    """Global memory that belongs to this block, shared by its cores. Each op has its own."""
+
+    name = "tt.workspace"
+    result = result_def(TritonPointer)
+    elements = Setting[int]()
+    offset = Setting[int | None]()
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class ExchangeOp(PlainOp):
+    """The same matrix on the other kind of core. If `halved`, each vector core holds half of the rows."""
+
+    name = "tt.exchange"
+    source = operand_def(TensorType)
+    result = result_def(TensorType)
+    halved = Setting[bool]()
+    traits = traits_def(MemoryReadEffect())
+
+
+@irdl_op_definition
+class SendOp(PlainOp):
+    """An exchange, as the sender runs it."""
+
+    name = "tt.send"
+    source = operand_def(TensorType)
+    channel = Setting[int]()
+    halved = Setting[bool]()
+
+
+@irdl_op_definition
+class ReceiveOp(PlainOp):
+    name = "tt.receive"
+    result = result_def(TensorType)
+    channel = Setting[int]()
+    halved = Setting[bool]()
+
+
+@irdl_op_definition
+class BlockBarrierOp(PlainOp):
+    """The three cores of a block finish all that came before, then go on."""
+
+    name = "tt.block_barrier"
+
+
+ON_CUBE = StringAttr("cube")
+"""The encoding of tensors that live in L1 (operands) or L0C (accumulators). All others live in UB."""
+
+
+def on_cube(value: SSAValue) -> bool:
+    return isinstance(value.type, TensorType) and value.type.encoding == ON_CUBE
+
+
+READS = (LoadOp, ReadOp, GatherOp)
+WRITES = (WriteOp, CopyOp, ScatterOp)
+"""After access analysis. In both groups the first operand says where."""
+
+TT = Dialect(
+    "tt",
+    [op for op in tuple(globals().values()) if isinstance(op, type) and issubclass(op, PlainOp) and "name" in vars(op)],
+    [TritonPointer, DescriptorType, WindowType],
+)

@@ -1,0 +1,82 @@
+"""Which ops touch which on-chip buffers, and when."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from xdsl.dialects import func, scf
+from xdsl.ir import Operation, SSAValue
+
+from tilewright.dialects import pto
+from tilewright.dialects.build import Builder, Term
+from tilewright.dialects.common import unsupported
+from tilewright.dialects.control import LOOPS, ancestors, walk
+from tilewright.isa.declaration import Effect
+from tilewright.targets import Arch, Pipe
+
+
+class Touch(NamedTuple):
+    op: Operation
+    operand: SSAValue
+    pipe: Pipe
+    effect: Effect
+
+
+def touches(op: Operation, arch: Arch) -> Iterator[Touch]:
+    """Of tiles and of global memory."""
+    if isinstance(op, pto.InstructionOp):
+        use = op.use(arch)
+        for operand, value in zip(op.instruction.operands, op.operands, strict=True):
+            if effect := use.effect(operand):
+                yield Touch(op, value, use.pipe, effect)
+    elif isinstance(op, pto.CrossCoreOp) and op.guards:
+        yield Touch(op, op.guards, op.pipe, Effect.WRITE)
+
+
+def buffer_of(tile: SSAValue) -> pto.AllocTileOp:
+    op = tile.owner
+    if isinstance(op, pto.SubTileOp):
+        return buffer_of(op.operands[0])
+    if not isinstance(op, pto.AllocTileOp):
+        user = next(iter(tile.uses)).operation
+        raise unsupported(user, "a tile must come straight from alloc_tile, not through a loop or a branch")
+    return op
+
+
+class Timeline:
+    """Numbers the ops of a kernel in program order, and lists each buffer's touches in that order."""
+
+    def __init__(self, kernel: func.FuncOp, arch: Arch) -> None:
+        self.ops = walk(kernel)
+        self.position = {op: index for index, op in enumerate(self.ops)}
+        self.touches: dict[pto.AllocTileOp, list[Touch]] = {op: [] for op in self.ops if isinstance(op, pto.AllocTileOp)}
+        for op in self.ops:
+            for touch in touches(op, arch):
+                if isinstance(touch.operand.type, pto.TileType):
+                    self.touches[buffer_of(touch.operand)].append(touch)
+
+    def end(self, op: Operation) -> int:
+        while op.regions and (last := op.regions[-1].block.last_op):
+            op = last
+        return self.position[op]
+
+    def lifetime(self, buffer: pto.AllocTileOp) -> tuple[int, int]:
+        """From the first touch to the last, widened to whole loops that the buffer lives across."""
+        first, last = (self._span(buffer, self.touches[buffer][index].op) for index in (0, -1))
+        return first[0], last[1]
+
+    def _span(self, buffer: pto.AllocTileOp, op: Operation) -> tuple[int, int]:
+        home = buffer.parent_op()
+        for outer in ancestors(op):
+            if isinstance(outer, LOOPS) and (outer is not home or buffer.slots):
+                op = outer
+            if outer is home:
+                break
+        return self.position[op], self.end(op)
+
+
+def parity(builder: Builder, loop: Operation) -> Term:
+    """0 in the first iteration of `loop`, then 1, then 0."""
+    assert isinstance(loop, scf.ForOp)
+    return (builder(loop.body.block.args[0]) - builder(loop.lb)) // builder(loop.step) & 1

@@ -1,0 +1,112 @@
+"""Masks as a range of live lanes on each axis, and conditions that are no ranges."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from tilewright.dialects import arith, tt
+from tilewright.dialects.build import Term
+from tilewright.dialects.common import Shape, producer, shape_of
+from tilewright.dialects.fold import constant_of
+from tilewright.dtypes import BOOL, I32, I64, INDEX
+from tilewright.passes.analysis.affine import Affine, AffineAnalysis, axis_mapping, rearranged, widened_together
+
+# `a < b` is `sign * (a - b) - slack < 0`.
+_SIGN_AND_SLACK = {"slt": (1, 0), "sle": (1, 1), "sgt": (-1, 0), "sge": (-1, 1)}
+_NEGATED = {"slt": "sge", "sle": "sgt", "sgt": "sle", "sge": "slt"}
+_MAX_SPAN = 1 << 24
+"""Longer progressions are likely to wrap, and are compared lane by lane."""
+_FAR = 1 << 61
+
+
+class Region(NamedTuple):
+    """A lane is live if `guard` holds, it lies within the bounds, and `rest` is true for it."""
+
+    guard: Term
+    lower: tuple[Term, ...]
+    upper: tuple[Term, ...]
+    rest: Term | None = None
+    """Has size 1 wherever it doesn't vary."""
+
+
+class MaskAnalysis:
+    def __init__(self, affine: AffineAnalysis) -> None:
+        self.affine, self.builder = affine, affine.builder
+        self._regions: dict[SSAValue, Region] = {}
+
+    def region(self, mask: SSAValue) -> Region:
+        if mask not in self._regions:
+            builder, op = self.builder, producer(mask)
+            with builder.inside(builder.block):
+                builder.where_defined(mask)
+                whole = self._whole(shape_of(mask.type))
+                derived = self._derive(op, whole) if op else None
+            self._regions[mask] = derived or whole._replace(rest=builder(mask))
+        return self._regions[mask]
+
+    def _whole(self, shape: Shape) -> Region:
+        index = self.builder.index
+        return Region(self.builder.constant(1, BOOL), (index(0),) * len(shape), tuple(map(index, shape)))
+
+    def _derive(self, op: Operation, whole: Region) -> Region | None:
+        if isinstance(op, tt.SplatOp):
+            return whole._replace(guard=self.builder(op.source))
+        if (axes := axis_mapping(op)) is not None:
+            source = self.region(op.operands[0])
+            lower, upper = (
+                tuple(own[to] if axis is None else inherited[axis] for to, axis in enumerate(axes))
+                for own, inherited in ((whole.lower, source.lower), (whole.upper, source.upper))
+            )
+            return Region(source.guard, lower, upper, None if source.rest is None else rearranged(op, source.rest, axes))
+        if op.name == "arith.andi":
+            return _intersect(*map(self.region, op.operands))
+        negates = op.name == "arith.xori" and constant_of(op.operands[1]) == 1
+        comparison = producer(op.operands[0]) if negates else op
+        if isinstance(comparison, arith.CompareOp) and comparison.name == "arith.cmpi":
+            predicate = comparison.predicate
+            if predicate in _NEGATED and self.builder(comparison.operands[0]).dtype in (I32, I64):
+                left, right = map(self.affine.index, comparison.operands)
+                return self._compare(_NEGATED[predicate] if negates else predicate, left, right, whole)
+        return None
+
+    def _compare(self, predicate: str, left: Affine, right: Affine, whole: Region) -> Region | None:
+        axes = sorted({*left.moving_axes(), *right.moving_axes()})
+        if left.rest is not None or right.rest is not None or len(axes) > 1:
+            return None
+        if not axes:
+            return whole._replace(guard=self.builder.apply(f"cmpi.{predicate}", left.offset, right.offset))
+        (axis,) = axes
+        steps = [step for form in (left, right) if (step := form.strides[axis].constant) is not None]
+        if wrap := left.wraps[axis] or right.wraps[axis]:
+            below_modulus = (predicate, steps, left.offset.constant) == ("slt", [1, 0], 0)
+            return whole._replace(guard=wrap.modulus > 0) if below_modulus and right.offset.value is wrap.modulus.value else None
+        size = whole.upper[axis].constant
+        if len(steps) < 2 or size is None or max(abs(step) for step in steps) * size > _MAX_SPAN:
+            return None
+        sign, slack = _SIGN_AND_SLACK[predicate]
+        first, second = (_far_from_overflow(form.offset) for form in (left, right)[::sign])
+        step = sign * (steps[0] - steps[1])
+        # Lane i is live if `step * i < room`.
+        room = second - first + slack
+        if step == 0:
+            return whole._replace(guard=room > 0)
+        edge = ((room if step > 0 else 1 - room).clamp(0, size * abs(step)) + (abs(step) - 1)) // abs(step)
+        bounds = list(whole.upper if step > 0 else whole.lower)
+        bounds[axis] = edge
+        return whole._replace(upper=tuple(bounds)) if step > 0 else whole._replace(lower=tuple(bounds))
+
+
+def _far_from_overflow(offset: Term) -> Term:
+    source = producer(offset.value)
+    is_small = offset.dtype is I32 or (source is not None and source.name == "arith.extsi")
+    return (offset if is_small else offset.clamp(-_FAR, _FAR)).to(INDEX)
+
+
+def _intersect(left: Region, right: Region) -> Region:
+    rest = right.rest if left.rest is None else left.rest
+    if left.rest is not None and right.rest is not None:
+        rest = Term.__and__(*widened_together(left.rest, right.rest))
+    lower, upper = tuple(map(Term.max, left.lower, right.lower)), tuple(map(Term.min, left.upper, right.upper))
+    return Region(left.guard & right.guard, lower, upper, rest)

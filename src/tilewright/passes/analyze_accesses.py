@@ -1,0 +1,155 @@
+"""Give each load and store the cheapest form that touches only its live lanes.
+
+The ladder: one window, a window for each row, or a gather. Afterwards no tensor holds pointers.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
+
+from tilewright.dialects import tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import Shape, element_of, is_pointer, is_tensor, producer, shape_of, shaped
+from tilewright.dialects.control import blocks_of, retype, walk
+from tilewright.dialects.shapes import long_axes
+from tilewright.dialects.windows import Axis, Window, Wrap
+from tilewright.dtypes import BOOL, I32, I64
+from tilewright.passes.analysis.affine import Affine, AffineAnalysis
+from tilewright.passes.analysis.liveness import remove_dead_code
+from tilewright.passes.analysis.masks import MaskAnalysis, Region
+from tilewright.passes.compilation import Compilation
+
+
+def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder = Builder()
+    affine = AffineAnalysis(builder, huge_tensors=compilation.huge_tensors)
+    masks = MaskAnalysis(affine)
+    for op in walk(kernel):
+        if isinstance(op, tt.StoreOp) and not is_tensor(op.pointer):
+            # Stores from the scalar unit can lose a neighbour's bytes, so even one element leaves as a transfer.
+            builder.before(op)
+            Window.dense(builder(op.pointer), (1,)).only_if(builder(op.mask)).write(builder(op.value).broadcast((1,)))
+            replace(op)
+        elif isinstance(op, tt.LoadOp | tt.StoreOp) and is_tensor(op.pointer):
+            builder.before(op)
+            form = affine.pointer(op.pointer) or _by_address(builder(op.pointer))
+            access = _Access(affine, shape_of(op.pointer.type), form, masks.region(op.mask), builder(op.mask))
+            if isinstance(op, tt.LoadOp):
+                result = access.load(builder(op.other) if op.other else builder.constant(0, builder(op.result).dtype))
+                replace(op, result)
+            else:
+                access.store(builder(op.value))
+                replace(op)
+    remove_dead_code(kernel)
+    _pointers_to_addresses(builder, kernel)
+
+
+class _Plan(NamedTuple):
+    window: Window
+    order: list[int]
+    """The tensor's axes, as the window lists them."""
+    rows: tuple[Term, ...]
+
+
+class _Access:
+    def __init__(self, affine: AffineAnalysis, shape: Shape, form: Affine, region: Region, mask: Term) -> None:
+        assert form.base is not None
+        self.affine, self.builder, self.shape, self.mask = affine, affine.builder, shape, mask
+        self.base = form.base.advance(form.offset)
+        if form.rest is not None and not long_axes(form.rest.shape):
+            self.base, form = self.base.advance(form.rest.reshape(())), form._replace(rest=None)
+        if region.rest is not None and not long_axes(region.rest.shape):
+            region = region._replace(guard=region.guard & region.rest.reshape(()), rest=None)
+        self.form, self.region = form, region
+        self.irregular = {axis for rest in (form.rest, region.rest) if rest is not None for axis in long_axes(rest.shape)}
+
+    def load(self, other: Term) -> Term:
+        builder, spread = self.builder, producer(other.value)
+        other = builder(spread.source) if isinstance(spread, tt.SplatOp) else other
+        zero = builder.constant(0, other.dtype)
+        # Along an axis on which the address stands still, one lane is read and then repeated.
+        still = [axis for axis in long_axes(self.shape) if axis not in (*self.form.moving_axes(), *self.irregular)]
+        plan = self._plan(still)
+        if plan is None:
+            result = builder.value(tt.GatherOp, [self.base, self._offsets(), self.mask], shaped(other.dtype, self.shape))
+            return result if str(other.constant) == str(zero.constant) else self.mask.where(result, other)
+        result = plan.window.read(zero if other.shape else other, *plan.rows)
+        if plan.order:
+            result = result.transpose([plan.order.index(axis) for axis in sorted(plan.order)])
+        result = result.reshape(tuple(size if axis in plan.order else 1 for axis, size in enumerate(self.shape)))
+        result = result.broadcast(self.shape)
+        is_masked_later = other.shape or any(self._axis_is_bounded(axis) for axis in still)
+        return self.mask.where(result, other) if is_masked_later else result
+
+    def store(self, value: Term) -> None:
+        if (plan := self._plan([])) is None:
+            self.builder.op(tt.ScatterOp, [self.base, self._offsets(), self.mask, value])
+        else:
+            plan.window.write(self._arranged(value, plan.order, plan.window.shape), *plan.rows)
+
+    def _axis_is_bounded(self, axis: int) -> bool:
+        return (self.region.lower[axis].constant, self.region.upper[axis].constant) != (0, self.shape[axis])
+
+    def _arranged(self, tensor: Term, order: list[int], shape: Shape) -> Term:
+        others = [axis for axis in range(len(self.shape)) if axis not in order]
+        return tensor.transpose([*others, *order]).reshape(shape)
+
+    def _plan(self, still: list[int]) -> _Plan | None:
+        form, region, index = self.form, self.region, self.builder.index
+        order = [axis for axis in long_axes(self.shape) if axis not in still]
+        contiguous = [axis for axis in order if form.strides[axis].constant == 1 and axis not in self.irregular]
+        if self.irregular:
+            contiguous = [axis for axis in contiguous if region.lower[axis].constant == 0 and not form.wraps[axis]]
+            if not contiguous:
+                return None
+        if contiguous:
+            order.append(order.pop(order.index(contiguous[-1])))
+        dropped = [axis for axis in range(len(self.shape)) if axis not in order]
+        axes = []
+        for axis in (*dropped, *order):
+            wrap = Wrap(*map(index, wrapped)) if (wrapped := form.wraps[axis]) else None
+            axes.append(Axis(self.shape[axis], index(form.strides[axis]), region.lower[axis], region.upper[axis], wrap))
+        window = Window(self.base, tuple(axes)).without(range(len(dropped))).only_if(region.guard)
+        if not self.irregular:
+            return _Plan(window, order, ())
+        per_row = tuple(size if axis in order[:-1] else 1 for axis, size in enumerate(self.shape))
+        offsets = self.builder.constant(0, I32) if form.rest is None else form.rest
+        live = self.builder.constant(1, BOOL) if region.rest is None else region.rest
+        rows = (self._arranged(part.broadcast(per_row), order, window.shape[:-1]) for part in (offsets, live))
+        return _Plan(window, order, tuple(rows))
+
+    def _offsets(self) -> Term:
+        rest = self.affine.into_rest(self.form, self.shape, self.form.moving_axes()).rest
+        offsets = self.builder.constant(0, I32) if rest is None else rest
+        return (offsets.to(I64) if self.affine.huge_tensors else offsets).broadcast(self.shape)
+
+
+def _by_address(pointers: Term) -> Affine:
+    """Lanes that share no base are elements counted from address zero."""
+    builder, rank = pointers.builder, len(pointers.shape)
+    addresses = builder.value(tt.CastPointerOp, [pointers], shaped(I64, pointers.shape))
+    zero = builder.constant(0, I64)
+    base = builder.value(tt.CastPointerOp, [zero], element_of(pointers.type))
+    return Affine(zero, (zero,) * rank, (None,) * rank, addresses >> (pointers.dtype.size.bit_length() - 1), base)
+
+
+def _pointers_to_addresses(builder: Builder, kernel: func.FuncOp) -> None:
+    def holds_pointers(value: SSAValue) -> bool:
+        return is_tensor(value) and is_pointer(value)
+
+    ops = walk(kernel)
+    values = [value for op in ops for value in (*op.results, *(a for block in blocks_of(op) for a in block.args))]
+    sizes = {value: builder(value).dtype.size for value in values if holds_pointers(value)}
+    for value in sizes:
+        retype(value, shaped(I64, shape_of(value.type)))
+    for op in ops:
+        builder.before(op)
+        if isinstance(op, tt.CastPointerOp) and is_tensor(op.result):
+            replace(op, builder(op.source).to(I64))
+        elif isinstance(op, tt.SplatOp) and op.result in sizes:
+            op.operands = [builder.value(tt.CastPointerOp, [op.source], shaped(I64)).value]
+        elif isinstance(op, tt.AddPointerOp) and op.result in sizes:
+            replace(op, builder(op.pointer) + builder(op.offset).to(I64) * sizes[op.result])

@@ -1,0 +1,102 @@
+"""Decide which tensors live on the cube, and put an exchange wherever one passes to or from the vector cores."""
+
+from __future__ import annotations
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Attribute, OpResult, SSAValue
+
+from tilewright.dialects import tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import element_of, producer, shape_of
+from tilewright.dialects.control import retype, walk
+from tilewright.dialects.fold import constant_of
+from tilewright.passes.analysis.accumulators import Chains, find_chains
+from tilewright.passes.analysis.liveness import remove_dead_code
+from tilewright.passes.compilation import Compilation
+
+
+def assign_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder = Builder()
+    if not any(isinstance(op, tt.DotOp) for op in walk(kernel)):
+        return
+    _fuse_sums(builder, kernel)
+    chains = find_chains(kernel)
+    dots = [op for op in walk(kernel) if isinstance(op, tt.DotOp)]
+    for dot in dots:
+        if (dot, 2) not in chains.links:
+            _start_from_zero(builder, dot, chains)
+    for op, index in chains.links:
+        if constant_of(start := op.operands[index]) == 0:
+            zero = builder.before(op).constant(0, builder(start).dtype)
+            op.operands[index] = builder.value(tt.SplatOp, [zero], _cube_type(start)).value
+    for value in chains.values:
+        _leave_cube(builder, value, chains)
+    in_l1: dict[SSAValue, SSAValue] = {}
+    for dot in dots:
+        dot.operands = [*(_enter_cube(builder, operand, in_l1) for operand in dot.operands[:2]), dot.accumulator]
+    remove_dead_code(kernel)
+
+
+def _cube_type(value: SSAValue) -> Attribute:
+    return TensorType(element_of(value.type), shape_of(value.type), tt.ON_CUBE)
+
+
+def _fuse_sums(builder: Builder, kernel: func.FuncOp) -> None:
+    """`acc + dot(a, b)` is `dot(a, b, acc)`."""
+    for op in walk(kernel):
+        for addend, product in (op.operands, op.operands[::-1]) if op.name in ("arith.addf", "arith.addi") else ():
+            dot = producer(product)
+            is_plain = isinstance(dot, tt.DotOp) and constant_of(dot.accumulator) == 0 and dot.parent is op.parent
+            if dot and is_plain and product.has_one_use():
+                fused = builder.before(op).value(tt.DotOp, [*dot.operands[:2], addend], product.type)
+                replace(op, fused)
+                replace(dot, fused)
+                break
+
+
+def _start_from_zero(builder: Builder, dot: tt.DotOp, chains: Chains) -> None:
+    """Nothing can load L0C, so the vector cores add an accumulator that comes from elsewhere."""
+    start = builder.before(dot)(dot.accumulator)
+    chains.links.add((dot, 2))
+    if start.constant == 0:
+        return
+    dot.operands[2] = start.like(0).value
+    uses = list(dot.result.uses)
+    total = builder.after(dot)(dot.result) + start
+    for use in uses:
+        use.operation.operands[use.index] = total.value
+
+
+def _leave_cube(builder: Builder, value: SSAValue, chains: Chains) -> None:
+    vector_type = value.type
+    retype(value, _cube_type(value))
+    uses = [(use.operation, use.index) for use in value.uses]
+    is_final = isinstance(value, OpResult) and chains.links.isdisjoint(uses)
+    on_vector: Term | None = None
+    for op, index in uses:
+        if (op, index) in chains.links:
+            continue
+        narrowed = [use.operation for use in op.results[0].uses] if op.name == "arith.truncf" else [op]
+        if is_final and all(isinstance(user, tt.WriteOp) and not user.rows for user in narrowed):
+            for write in narrowed:
+                write.operands[1] = value
+            continue
+        if on_vector is None:
+            # At once, because the chain's next step overwrites the value.
+            on_vector = builder.where_defined(value).value(tt.ExchangeOp, [value], vector_type)
+        op.operands[index] = on_vector.value
+
+
+def _enter_cube(builder: Builder, value: SSAValue, in_l1: dict[SSAValue, SSAValue]) -> SSAValue:
+    if value not in in_l1:
+        op = producer(value)
+        if isinstance(op, tt.TransOp):
+            source = _enter_cube(builder, op.source, in_l1)
+            result = builder.after(op).copy(op, [source], [_cube_type(value)])
+        elif isinstance(op, tt.ReadOp) and not op.rows:
+            result = builder.after(op).copy(op, op.operands, [_cube_type(value)])
+        else:
+            result = builder.where_defined(value).op(tt.ExchangeOp, [value], [_cube_type(value)])
+        in_l1[value] = result.results[0]
+    return in_l1[value]

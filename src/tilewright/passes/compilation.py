@@ -1,0 +1,18 @@
+"""What the passes of one compilation share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tilewright.diagnostics import Finding
+from tilewright.targets import Space, Target
+
+
+@dataclass
+class Compilation:
+    target: Target
+    multibuffer: bool
+    huge_tensors: bool = False
+    """Whether an argument has more elements than an int32 offset reaches."""
+    warnings: list[Finding] = field(default_factory=list)
+    buffer_bytes: dict[Space, int] = field(default_factory=dict)

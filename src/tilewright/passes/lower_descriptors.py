@@ -1,0 +1,103 @@
+"""Turn tensor descriptors into windows, carrying their fields through loops and branches as scalars."""
+
+from __future__ import annotations
+
+from math import nan
+
+from xdsl.dialects import func
+from xdsl.ir import Block, Operation, SSAValue
+
+from tilewright.dialects import tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import producer, shape_of
+from tilewright.dialects.control import CONTROL, add_carry, carries, set_source, walk
+from tilewright.dialects.fold import constant_of
+from tilewright.dialects.placeholder import placeholder
+from tilewright.dialects.windows import Axis, Window, all_of
+from tilewright.passes.compilation import Compilation
+
+STRIDE_ALIGNMENT = 16
+
+
+def lower_descriptors(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder = Builder()
+    for op in walk(kernel):
+        if isinstance(op, tt.MakeDescriptorOp):
+            _check_strides(builder.before(op), op)
+    _carry_fields(builder, [op for op in walk(kernel) if isinstance(op, CONTROL)])
+    for op in walk(kernel):
+        if isinstance(op, tt.DescriptorLoadOp):
+            window, pads_with_nan = _window(builder.before(op), op)
+            zero = builder.constant(0, window.base.dtype)
+            other = pads_with_nan.where(nan, zero) if zero.dtype.is_float else zero
+            replace(op, window.read(other).reshape(shape_of(op.result.type)))
+        elif isinstance(op, tt.DescriptorStoreOp):
+            window, _ = _window(builder.before(op), op)
+            window.write(builder(op.value).reshape(window.shape))
+            replace(op)
+
+
+def _fields(descriptor: SSAValue) -> list[SSAValue]:
+    op = descriptor.owner
+    assert isinstance(op, tt.MakeDescriptorOp)
+    return list(op.fields)
+
+
+def _check_strides(builder: Builder, op: tt.MakeDescriptorOp) -> None:
+    base, *_ = fields = [builder(field) for field in op.fields]
+    strides = fields[2 + len(shape_of(op.result.type.block)) :]
+    aligned = all_of(builder, [(stride * base.dtype.size % STRIDE_ALIGNMENT).eq(0) for stride in strides[:-1]])
+    if not aligned.constant:
+        message = f"every stride of a tensor descriptor but the last must be a multiple of {STRIDE_ALIGNMENT} bytes"
+        builder.op(tt.AssertOp, [aligned], kind="alignment", message=message)
+
+
+def _carry_fields(builder: Builder, control_ops: list[Operation]) -> None:
+    """First give every outlet its fields; only then does every inlet have them."""
+    pending = []
+    for op in control_ops:
+        for carry in carries(op):
+            descriptor_type = carry.outlets[0].type
+            if not isinstance(descriptor_type, tt.DescriptorType):
+                continue
+            parts = [add_carry(op, field) for field in _fields(placeholder(builder.before(op), descriptor_type).value)]
+            for position, outlet in enumerate(carry.outlets):
+                builder.where_defined(outlet)
+                rebuilt = builder.value(tt.MakeDescriptorOp, [part.outlets[position] for part in parts], descriptor_type)
+                outlet.replace_all_uses_with(rebuilt.value)
+            pending.append((carry, parts))
+    for carry, parts in pending:
+        for inlet, source in enumerate(carry.sources):
+            for part, field in zip(parts, _fields(source), strict=True):
+                set_source(part, inlet, field)
+
+
+def _window(builder: Builder, op: tt.DescriptorLoadOp | tt.DescriptorStoreOp) -> tuple[Window, Term]:
+    block = shape_of(op.descriptor.type.block)
+    base, pads_with_nan, *geometry = (builder(field) for field in _fields(op.descriptor))
+    extents, strides = geometry[: len(block)], [*map(builder.index, geometry[len(block) : -1]), builder.index(1)]
+    axes = []
+    for size, offset, extent, stride in zip(block, op.offsets, extents, strides, strict=True):
+        first = builder.index(builder(offset))
+        lower = builder.index(0) if _counts_up_from_zero(offset) else (-first).clamp(0, size)
+        axes.append(Axis(size, stride, lower, (builder.index(extent) - first).clamp(0, size)))
+        base = base.advance(first * stride)
+    return Window(base, tuple(axes)).squeezed(), pads_with_nan
+
+
+_KEEP_SIGN = {"arith.addi", "arith.muli", "arith.divsi", "arith.remsi", "arith.minsi", "arith.maxsi"}
+
+
+def _counts_up_from_zero(value: SSAValue, depth: int = 8) -> bool:
+    """Whether only overflow could make `value` negative. The access would then be out of bounds, and reported."""
+    if (constant := constant_of(value)) is not None:
+        return constant >= 0
+    op = producer(value)
+    if op is None:
+        assert isinstance(value.owner, Block)
+        loop = value.owner.parent_op()
+        is_counter = loop is not None and loop.name == "scf.for" and value is value.owner.args[0]
+        return loop is not None and is_counter and _counts_up_from_zero(loop.operands[0], depth - 1)
+    if isinstance(op, tt.ProgramIdOp | tt.NumProgramsOp):
+        return True
+    return depth > 0 and op.name in _KEEP_SIGN and all(_counts_up_from_zero(x, depth - 1) for x in op.operands)

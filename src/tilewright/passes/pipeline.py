@@ -1,0 +1,68 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from tilewright.dialects.control import functions
+from tilewright.passes.analyze_accesses import analyze_accesses
+from tilewright.passes.assign_cores import assign_cores
+from tilewright.passes.carry_offsets import carry_offsets
+from tilewright.passes.compilation import Compilation
+from tilewright.passes.expand_math import expand_math
+from tilewright.passes.halve_rows import halve_rows
+from tilewright.passes.inline import inline
+from tilewright.passes.lower_descriptors import lower_descriptors
+from tilewright.passes.multibuffer import multibuffer
+from tilewright.passes.plan_memory import plan_memory
+from tilewright.passes.promote_types import promote_types
+from tilewright.passes.resolve_addresses import resolve_addresses
+from tilewright.passes.reuse_buffers import reuse_buffers
+from tilewright.passes.select import select_instructions
+from tilewright.passes.simplify import simplify
+from tilewright.passes.split_cores import split_cores
+from tilewright.passes.stage_accesses import stage_accesses
+from tilewright.passes.sync import insert_sync
+from tilewright.passes.tile_dots import tile_dots
+from tilewright.passes.verify import verify
+
+Pass = Callable[[func.FuncOp, Compilation], None]
+
+TO_TTIR: tuple[Pass, ...] = (inline, simplify)
+TO_PTO: tuple[Pass, ...] = (
+    # Where each access goes.
+    lower_descriptors,
+    carry_offsets,
+    analyze_accesses,
+    simplify,
+    # What the chip can do.
+    expand_math,
+    promote_types,
+    tile_dots,
+    stage_accesses,
+    # Which core does it.
+    assign_cores,
+    halve_rows,
+    split_cores,
+    # With which instructions, in which memory, in which order.
+    select_instructions,
+    simplify,
+    reuse_buffers,
+    multibuffer,
+    plan_memory,
+    insert_sync,
+    resolve_addresses,
+    simplify,
+    verify,
+)
+PASSES = {step.__name__.replace("_", "-"): step for step in TO_TTIR + TO_PTO}
+
+
+def run(module: ModuleOp, steps: Sequence[Pass], compilation: Compilation) -> None:
+    kernels = [op for op in functions(module) if op.sym_visibility is None or op.sym_visibility.data != "private"]
+    for step in steps:
+        for kernel in kernels:
+            step(kernel, compilation)

@@ -1,0 +1,108 @@
+"""Where the chip lacks an op in one type or mode, do it in another that gives the same result.
+
+What has no such way stays as it is, and later becomes a loop on the scalar unit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects import func
+from xdsl.ir import Block, Region
+
+from tilewright.dialects import arith, tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import is_tensor, shaped
+from tilewright.dialects.control import walk
+from tilewright.dtypes import BOOL, F32, I16, I32, DType
+from tilewright.isa.masks import orders_int32
+from tilewright.passes.analysis.choices import CHOICES, combining_op, has_instruction, has_reduction
+from tilewright.passes.compilation import Compilation
+from tilewright.targets import Arch
+
+
+def promote_types(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder, arch = Builder(), compilation.target.arch
+    for op in walk(kernel):
+        operands = [builder.before(op)(operand) for operand in op.operands]
+        result = None
+        if isinstance(op, tt.ReduceOp):
+            result = _reduction(op, operands[0], arch)
+        elif arith.is_lanewise(op) and not isinstance(op, arith.CastOp) and is_tensor(op.results[0]):
+            result = _lanewise(arith.mnemonic(op), operands, arch)
+        if result is not None:
+            replace(op, result)
+
+
+def _is_unsigned(name: str) -> bool:
+    return name in CHOICES and CHOICES[name].unsigned
+
+
+def _signed_twin(name: str) -> str:
+    return name.replace("cmpi.u", "cmpi.s").replace("ui", "si") if _is_unsigned(name) else name
+
+
+def _wider_type(name: str, dtype: DType, is_legal: Callable[[str, DType], bool]) -> DType | None:
+    candidates = (F32,) if dtype.is_float else (I16, I32)
+    return next((wide for wide in candidates if wide.bits > dtype.bits and is_legal(_signed_twin(name), wide)), None)
+
+
+def _widened(name: str, value: Term, wide: DType) -> Term:
+    """Extended by zeros, an unsigned number is the same number to the signed op."""
+    return value.cast("extf" if wide.is_float else "extui" if _is_unsigned(name) else "extsi", wide)
+
+
+def _emit(name: str, operands: Sequence[Term], arch: Arch) -> Term:
+    better = _lanewise(name, operands, arch)
+    return operands[0].builder.apply(name, *operands) if better is None else better
+
+
+def _lanewise(name: str, operands: Sequence[Term], arch: Arch) -> Term | None:
+    dtype, compares = operands[-1].dtype, name.startswith("cmp")
+    if name == "select" and dtype is BOOL:
+        condition, if_true, if_false = operands
+        return (condition & if_true) | (~condition & if_false)
+    if has_instruction(name, arch, dtype):
+        tests_order = compares and dtype is I32 and name != "cmpi.eq" and not orders_int32(arch)
+        return _by_equality(name, *operands) if tests_order else None
+    if wide := _wider_type(name, dtype, lambda twin, wide: has_instruction(twin, arch, wide)):
+        kept = 1 if name == "select" else 0
+        inputs = [*operands[:kept], *(_widened(name, operand, wide) for operand in operands[kept:])]
+        result = _emit(_signed_twin(name), inputs, arch)
+        return result if compares else result.to(dtype)
+    if dtype is I32 and _is_unsigned(name) and CHOICES[name].stem in ("cmp", "min", "max"):
+        # Adding the sign bit turns unsigned order into signed order.
+        result = _emit(_signed_twin(name), [operand + I32.lowest for operand in operands], arch)
+        return result if compares else result + I32.lowest
+    return None
+
+
+def _by_equality(name: str, left: Term, right: Term) -> Term:
+    """`a <= b` exactly if `min(a, b) == a`."""
+    if name == "cmpi.ne":
+        return ~left.eq(right)
+    at_most = name in ("cmpi.sle", "cmpi.sgt")
+    if left.constant is not None or isinstance(left.value.owner, tt.SplatOp):
+        left, right, at_most = right, left, not at_most
+    holds = (left.min(right) if at_most else left.max(right)).eq(left)
+    return holds if name in ("cmpi.sle", "cmpi.sge") else ~holds
+
+
+_ON_BOOLEANS = {"ori": "maxui", "andi": "minui"}
+
+
+def _reduction(op: tt.ReduceOp, source: Term, arch: Arch) -> Term | None:
+    if (combine := combining_op(op)) is None:
+        return None
+    name, builder = arith.mnemonic(combine), source.builder
+    name = _ON_BOOLEANS.get(name, name) if source.dtype is BOOL else name
+    if has_reduction(name, arch, source.dtype):
+        return None
+    if (wide := _wider_type(name, source.dtype, lambda twin, wide: has_reduction(twin, arch, wide))) is None:
+        return None
+    combiner = Block(arg_types=[shaped(wide)] * 2)
+    with builder.inside(combiner):
+        builder.op(tt.CombinedOp, [builder.apply(_signed_twin(name), *combiner.args)])
+    result_type = shaped(wide, builder(op.results[0]).shape)
+    widened = builder.op(tt.ReduceOp, [_widened(name, source, wide)], [result_type], [Region(combiner)], axis=op.axis)
+    return builder(widened.results[0]).to(source.dtype)

@@ -1,0 +1,92 @@
+"""Reads and writes of windows by a vector core."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from tilewright.dialects import tt
+from tilewright.dialects.build import Term
+from tilewright.dialects.common import shape_of
+from tilewright.dialects.windows import Axis, Window
+from tilewright.isa.transfer import MAX_LOAD_ROWS
+from tilewright.passes.select.scalar_loops import read_lane
+from tilewright.passes.select.storing import fill, stored
+from tilewright.passes.select.values import Selection, Stored, Vector
+from tilewright.targets import Space
+
+
+def read(selection: Selection, op: tt.ReadOp) -> Stored:
+    other, window = selection.scalar(op.other), Window.of(op.window, selection.scalar)
+    rows = [selection.vector(part) for part in op.rows]
+    result = selection.allocate(shape_of(op.result.type), other.dtype)
+    if rows:
+        fill(selection, result, other)
+        _by_rows(selection, result, window, rows, loads=True)
+        return result
+
+    def partly() -> None:
+        fill(selection, result, other)
+        _at_once(selection, result, window, loads=True)
+
+    # Apart from the usual case, so that there the load need not wait for the vector pipe.
+    selection.builder.branch(window.is_full(), lambda: _at_once(selection, result, whole(window), loads=True), partly)
+    return result
+
+
+def write(selection: Selection, op: tt.WriteOp) -> None:
+    value, window = stored(selection, selection.vector(op.value)), Window.of(op.window, selection.scalar)
+    if op.rows:
+        _by_rows(selection, value, window, [selection.vector(part) for part in op.rows], loads=False)
+    else:
+        _at_once(selection, value, window, loads=False)
+
+
+def transfer_dense(selection: Selection, tensor: Stored, pointer: Term, *, loads: bool) -> None:
+    _at_once(selection, tensor, Window.dense(pointer, tensor.dims), loads=loads)
+
+
+def whole(window: Window) -> Window:
+    index = window.base.builder.index
+    return Window(window.base, tuple(axis._replace(upper=index(axis.size)) for axis in window.axes))
+
+
+def move(selection: Selection, tile: Term, view: Term, *, loads: bool) -> None:
+    selection.builder.emit(*(("tload", view, tile) if loads else ("tstore", tile, view)))
+
+
+def live_positions(selection: Selection, axes: Sequence[Axis]) -> Iterator[list[Term]]:
+    if not axes:
+        yield []
+        return
+    for lane in selection.builder.count(axes[0].upper, start=axes[0].lower):
+        for rest in live_positions(selection, axes[1:]):
+            yield [lane, *rest]
+
+
+def address(window: Window, index: Sequence[Term]) -> Term:
+    """Of the lane at `index` on the leading axes."""
+    zero = window.base.builder.index(0)
+    return window.base.advance(sum((axis.offset(lane) for axis, lane in zip(window.axes, index, strict=False)), zero))
+
+
+def _at_once(selection: Selection, tensor: Stored, window: Window, *, loads: bool) -> None:
+    """One transfer for each matrix."""
+    builder, window = selection.builder, window.squeezed()
+    *leading, cols = window.axes
+    rows = leading.pop() if leading and leading[-1].size <= MAX_LOAD_ROWS[Space.UB] else None
+    height, live, stride = (rows.size, rows.upper, rows.stride) if rows else (1, builder.index(1), builder.index(cols.size))
+    with builder.when((live > 0) & (cols.upper > 0)):
+        for index in live_positions(selection, leading):
+            tile = tensor.rows(tensor.row_of(index), height, (live, cols.upper))
+            move(selection, tile, builder.view(address(window, index), live, cols.upper, stride), loads=loads)
+
+
+def _by_rows(selection: Selection, tensor: Stored, window: Window, rows: list[Vector], *, loads: bool) -> None:
+    builder, (*leading, cols), (offsets, mask) = selection.builder, window.axes, rows
+    with builder.when(cols.upper > 0):
+        for index in live_positions(selection, leading):
+            with builder.when(read_lane(mask, index)):
+                row = tensor.row_of([lane for lane, axis in zip(index, leading, strict=True) if axis.size > 1])
+                pointer = address(window, index).advance(read_lane(offsets, index))
+                view = builder.view(pointer, 1, cols.upper, cols.size)
+                move(selection, tensor.rows(row, 1, (1, cols.upper)), view, loads=loads)

@@ -1,0 +1,123 @@
+"""Make a cube program and a vector program of a kernel that needs both.
+
+Each program keeps its own tensor ops and whatever scalar work and control flow they need. Both meet their exchanges
+and barriers in the same order, so they can't deadlock.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from xdsl.dialects import func
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from tilewright.dialects import pto, tt
+from tilewright.dialects.build import Builder, replace
+from tilewright.dialects.common import dtype_of, is_tensor, setting, shaped, to_attribute
+from tilewright.dialects.control import LOOPS, ancestors, walk
+from tilewright.dialects.windows import Window
+from tilewright.dtypes import BOOL, I8, I64
+from tilewright.isa.tiles import round_up
+from tilewright.passes.analysis.liveness import Liveness, has_effect, remove_dead_code
+from tilewright.passes.analysis.provenance import Provenance, may_alias
+from tilewright.passes.compilation import Compilation
+from tilewright.targets import WORKSPACE_ALIGNMENT, Core
+
+KERNEL_KIND = "pto.kernel_kind"
+
+
+def split_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder, ops = Builder(), walk(kernel)
+    cores = {Core.CUBE if _is_on_cube(op) else Core.VECTOR for op in ops if any(map(is_tensor, op.results))}
+    cores |= {Core.VECTOR for op in ops if isinstance(op, tt.CopyOp)}
+    if len(cores) == 2:
+        _order_shared_memory(builder, kernel)
+        _share_scalars(builder, kernel)
+    _place_workspaces(kernel)
+    if len(cores) < 2:
+        kernel.attributes[KERNEL_KIND] = pto.KEYWORDS["kernel_kind"]((cores or {Core.VECTOR}).pop().value)
+        return
+    entry = kernel.body.block
+    *body, end = entry.ops
+    for kind in (pto.CubeSectionOp, pto.VectorSectionOp):
+        copies: dict[SSAValue, SSAValue] = {}
+        section = builder.before(end).op(kind, regions=[Region(Block([op.clone(copies) for op in body]))])
+        _keep_own_ends(builder, section, kind.CORE)
+        remove_dead_code(section, partial(_is_kept, kind.CORE))
+    for op in reversed(body):
+        entry.erase_op(op, safe_erase=False)
+
+
+def _is_on_cube(op: Operation) -> bool:
+    return any(map(tt.on_cube, op.results or op.operands))
+
+
+def _is_kept(core: Core, op: Operation) -> bool:
+    on_both = isinstance(op, tt.BlockBarrierOp)
+    return has_effect(op) and (on_both or _is_on_cube(op) == (core is Core.CUBE))
+
+
+def _keep_own_ends(builder: Builder, section: Operation, core: Core) -> None:
+    for channel, op in enumerate(op for op in walk(section) if isinstance(op, tt.ExchangeOp)):
+        builder.before(op)
+        if tt.on_cube(op.result) == (core is Core.CUBE):
+            replace(op, builder.value(tt.ReceiveOp, [], op.result.type, channel=channel, halved=op.halved))
+        else:
+            builder.op(tt.SendOp, [op.source], channel=channel, halved=op.halved)
+
+
+def _fence(builder: Builder, op: Operation) -> None:
+    """Put barriers around `op`, or around the branch that keeps the second vector core out of it."""
+    if not _is_on_cube(op) and not setting(op, "halved"):
+        op = next(ancestors(op))
+    if not isinstance(op.prev_op, tt.BlockBarrierOp):
+        builder.before(op).op(tt.BlockBarrierOp)
+    builder.after(op).op(tt.BlockBarrierOp)
+
+
+def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
+    """Fence each write that another core's access could overtake."""
+    provenance = Provenance(kernel)
+    accesses = {op: provenance.origins(op.operands[0]) for op in walk(kernel) if isinstance(op, tt.READS + tt.WRITES)}
+    # Copies are rare at run time, so they take the fence on behalf of whatever they conflict with.
+    others = {op: origins for op, origins in accesses.items() if not isinstance(op, tt.CopyOp)}
+    for op, origins in accesses.items():
+        if not isinstance(op, tt.WRITES):
+            continue
+        overtakes_itself = setting(op, "halved") and any(isinstance(outer, LOOPS) for outer in ancestors(op))
+        rivals = (other for other in others if other is not op and not (_is_on_cube(op) and _is_on_cube(other)))
+        if op not in others or overtakes_itself or any(may_alias(origins, others[rival]) for rival in rivals):
+            _fence(builder, op)
+
+
+def _share_scalars(builder: Builder, kernel: func.FuncOp) -> None:
+    """Pass the cube, through the workspace, the scalars it needs that come out of vector tensors."""
+
+    def reads_vector(op: Operation) -> bool:
+        return isinstance(op, tt.ReduceOp | tt.UnsplatOp)
+
+    def ends_on_cube(op: Operation) -> bool:
+        return isinstance(op, tt.ExchangeOp) and tt.on_cube(op.result)
+
+    ops = walk(kernel)
+    roots = [op for op in ops if isinstance(op, tt.ExchangeOp) or _is_kept(Core.CUBE, op)]
+    needed = Liveness(kernel, roots, lambda op: reads_vector(op) or ends_on_cube(op)).values
+    for value in [result for op in ops if reads_vector(op) for result in op.results if result in needed]:
+        uses, scalar = list(value.uses), builder.where_defined(value)(value)
+        stored = scalar.to(I8) if scalar.dtype is BOOL else scalar
+        slot = Window.in_workspace(builder, (1,), stored.dtype)
+        builder.op(tt.BlockBarrierOp)
+        with builder.when(builder.value(pto.SubBlockIndexOp, [], shaped(I64)).eq(0)):
+            slot.write(stored.broadcast((1,)))
+        builder.op(tt.BlockBarrierOp)
+        shared = builder.value(tt.LoadOp, [slot.base, builder.constant(1, BOOL)], stored.type).to(scalar.dtype)
+        for use in uses:
+            use.operation.operands[use.index] = shared.value
+
+
+def _place_workspaces(kernel: func.FuncOp) -> None:
+    offset = 0
+    for op in walk(kernel):
+        if isinstance(op, tt.WorkspaceOp):
+            op.attributes["offset"] = to_attribute(offset)
+            offset += round_up(op.elements * dtype_of(op.result.type).size, WORKSPACE_ALIGNMENT)

@@ -1,0 +1,108 @@
+"""Insert the flags and barriers that order a core's pipes wherever two of them touch the same memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.dialects import func, scf
+from xdsl.ir import Block, Operation
+
+from tilewright.dialects import pto
+from tilewright.dialects.build import Builder, Term
+from tilewright.dialects.control import LOOPS, blocks_of
+from tilewright.passes.analysis.buffers import Timeline, parity
+from tilewright.passes.compilation import Compilation
+from tilewright.passes.sync.accesses import Accesses
+from tilewright.passes.sync.ordering import Orderer, Step
+from tilewright.targets import EVENT_IDS, Pipe
+
+_SPARE_EVENT = EVENT_IDS - 1
+"""Never held for long. Set and waited for on the spot, it orders everything that came before."""
+
+
+class _Edge(NamedTuple):
+    before: Operation
+    after: Operation
+    pipes: tuple[Pipe, Pipe]
+    distance: int
+    loop: Operation | None
+
+
+def insert_sync(kernel: func.FuncOp, compilation: Compilation) -> None:
+    arch = compilation.target.arch
+    timeline, accesses = Timeline(kernel, arch), Accesses(kernel, arch)
+    edges: list[_Edge] = []
+    for op in (kernel, *timeline.ops):
+        loop = op if isinstance(op, LOOPS) else None
+        for blocks in [blocks_of(op)] if loop else [[block] for block in blocks_of(op)]:
+            steps = _steps(blocks, accesses)
+            for before, source, after, target, distance in Orderer(steps, arch, loop).orderings():
+                edges.append(_Edge(steps[before].op, steps[after].op, (source, target), distance, loop))
+    events = _assign_events(edges, timeline)
+    builder = Builder()
+    for edge in edges:
+        _emit(builder, edge, events.get(edge))
+
+
+def _steps(blocks: Sequence[Block], accesses: Accesses) -> list[Step]:
+    """The two sections of a kernel run on different cores, which only cross-core events can order."""
+    ops = (op for block in blocks for op in block.ops if not isinstance(op, pto.SectionOp))
+    steps = (Step(op, accesses.of(op), isinstance(op, pto.BarrierOp) and op.pipe is Pipe.ALL) for op in ops)
+    return [step for step in steps if step.accesses or step.drains]
+
+
+def _assign_events(edges: list[_Edge], timeline: Timeline) -> dict[_Edge, int]:
+    """The first id of each edge that can have its own. A double buffer takes two in a row."""
+
+    def held(edge: _Edge) -> tuple[int, int]:
+        if edge.distance and edge.loop:
+            return timeline.position[edge.loop], timeline.end(edge.loop) + 1
+        return timeline.end(edge.before), timeline.position[edge.after]
+
+    free_from: dict[tuple[Pipe, Pipe], list[int]] = defaultdict(lambda: [-1] * _SPARE_EVENT)
+    events = {}
+    for edge in sorted(edges, key=held):
+        # The test of a `while` runs once more than its body, so no flag may stay set from one to the other.
+        if edge.pipes[0] is edge.pipes[1] or edge.before.parent is not edge.after.parent:
+            continue
+        (start, end), ids, width = held(edge), free_from[edge.pipes], max(1, edge.distance)
+        first = min(range(len(ids) - width + 1), key=lambda first: max(ids[first : first + width]))  # noqa: B023
+        if max(ids[first : first + width]) < start:
+            ids[first : first + width] = [end] * width
+            events[edge] = first
+    return events
+
+
+def _emit(builder: Builder, edge: _Edge, first: int | None) -> None:
+    source, target = edge.pipes
+
+    def flag(name: str, event: Term | int) -> None:
+        ends = {"source": source.value, "target": target.value}
+        if isinstance(event, Term):
+            builder.op(pto.FLAG_OPS[f"{name}_dyn"], [event], (), (), None, **ends)
+        else:
+            builder.op(pto.FLAG_OPS[name], (), (), (), None, event=event, **ends)
+
+    def event_here() -> Term | int:
+        assert first is not None
+        return parity(builder, edge.loop) + first if edge.distance == 2 and isinstance(edge.loop, scf.ForOp) else first
+
+    builder.before(edge.after)
+    if source is target:
+        builder.op(pto.BarrierOp, pipe=source.value)
+    elif first is None:
+        flag("set_flag", _SPARE_EVENT)
+        flag("wait_flag", _SPARE_EVENT)
+    else:
+        flag("wait_flag", event_here())
+        builder.after(edge.before)
+        flag("set_flag", event_here())
+        # The first iterations wait for none before them, and nothing waits for the last.
+        for event in range(first, first + edge.distance) if edge.loop else ():
+            assert edge.loop is not None
+            builder.before(edge.loop)
+            flag("set_flag", event)
+            builder.after(edge.loop)
+            flag("wait_flag", event)

@@ -1,0 +1,139 @@
+"""Break a `dot` that is batched, or too big for L1 or L0C, into loops of ones that fit, over global memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from tilewright.dialects import tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import producer
+from tilewright.dialects.control import walk
+from tilewright.dialects.windows import Window
+from tilewright.dtypes import I8, DType
+from tilewright.isa.matrix import MAX_EXTENT
+from tilewright.isa.tiles import round_up
+from tilewright.passes.analysis.provenance import Provenance, may_alias
+from tilewright.passes.compilation import Compilation
+from tilewright.targets import Space, Target
+
+BLOCK = 128
+"""The edge of the blocks that an oversized product is done in."""
+
+
+def cube_granule(dtype: DType) -> int:
+    """Cube tiles are padded to this on both axes, so that any of them can be either operand, transposed or not."""
+    return 32 if dtype is I8 else 16
+
+
+def tile_dots(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder, ops, provenance = Builder(), walk(kernel), Provenance(kernel)
+    written = frozenset().union(*(provenance.origins(op.operands[0]) for op in ops if isinstance(op, tt.WRITES)))
+
+    def can_wait(read: Operation) -> bool:
+        return not may_alias(provenance.origins(read.operands[0]), written)
+
+    for op in ops:
+        if not isinstance(op, tt.DotOp):
+            continue
+        lhs, rhs, accumulator = (builder.before(op)(operand) for operand in op.operands)
+        result_fits, operands_fit = _fits(lhs, rhs, compilation.target)
+        if result_fits and operands_fit:
+            continue
+        left, right = (_Matrix.of(term, can_wait) for term in (lhs, rhs))
+        if result_fits:
+            replace(op, _along_k(left, right, accumulator))
+        else:
+            _blockwise(op, left, right, accumulator)
+
+
+def _fits(lhs: Term, rhs: Term, target: Target) -> tuple[bool, bool]:
+    granule, size, capacity = cube_granule(lhs.dtype), lhs.dtype.size, target.capacity
+    m, k, n = (round_up(extent, granule) for extent in (*lhs.shape[-2:], rhs.shape[-1]))
+    # Each operand gets a quarter of L1 and half of its L0, which leaves room for double buffers.
+    slivers_fit = max(m, n) * granule * size <= capacity[Space.L0A] // 2
+    result_fits = len(lhs.shape) == 2 and m * n * 4 <= capacity[Space.L0C] and slivers_fit
+    return result_fits, max(m, n) * k * size <= capacity[Space.L1] // 4 and k <= MAX_EXTENT
+
+
+class _Matrix(NamedTuple):
+    """An operand in global memory, with its axes in the operand's order."""
+
+    window: Window
+    other: Term
+    is_transposed: bool = False
+
+    @staticmethod
+    def of(operand: Term, can_wait: Callable[[Operation], bool]) -> _Matrix:
+        builder, op = operand.builder, producer(operand.value)
+        rank = len(operand.shape)
+        is_transposed = isinstance(op, tt.TransOp) and op.order == (*range(rank - 2), rank - 1, rank - 2)
+        read = producer(op.operands[0]) if op and is_transposed else op
+        if isinstance(read, tt.ReadOp) and not read.rows and can_wait(read):
+            window = Window.of(read.window, builder)
+            return _Matrix(_swapped(window) if is_transposed else window, builder(read.other), is_transposed)
+        window = Window.in_workspace(builder, operand.shape, operand.dtype)
+        window.write(operand)
+        return _Matrix(window, builder.constant(0, operand.dtype))
+
+    def part(self, batch: Term, axis: int, first: Term, size: int) -> _Matrix:
+        return self._replace(window=_of_batch(self.window, batch).sliced(axis, first, size))
+
+    def read(self) -> Term:
+        if self.is_transposed:
+            return _swapped(self.window).read(self.other).transpose((1, 0))
+        return self.window.read(self.other)
+
+
+def _swapped(window: Window) -> Window:
+    return Window(window.base, (*window.axes[:-2], window.axes[-1], window.axes[-2]))
+
+
+def _of_batch(window: Window, batch: Term) -> Window:
+    return window if len(window.axes) == 2 else window.sliced(0, batch, 1).without([0])
+
+
+def _along_k(left: _Matrix, right: _Matrix, accumulator: Term) -> Term:
+    builder, k = accumulator.builder, left.window.shape[1]
+    step = min(k, BLOCK * BLOCK // max(BLOCK, *accumulator.shape))
+    # Lanes past the end of K read as `other`, which is harmless only if that is zero.
+    while k % step and (left.other.constant, right.other.constant) != (0, 0):
+        step -= 1
+    with builder.loop(k, step=step, carried=[accumulator]) as loop:
+        lhs, rhs = (matrix.part(loop.index, axis, loop.index, step).read() for matrix, axis in ((left, 1), (right, 0)))
+        loop.carried = [builder.value(tt.DotOp, [lhs, rhs, loop.carried[0]], accumulator.type)]
+    return loop.carried[0]
+
+
+def _blockwise(dot: tt.DotOp, left: _Matrix, right: _Matrix, accumulator: Term) -> None:
+    builder, shape = accumulator.builder, accumulator.shape
+    store = _only_store(dot) if accumulator.constant == 0 else None
+    if store and len(builder(store.value).shape) == len(shape):
+        # Straight to where the kernel stores it: the product need never fit UB.
+        builder.before(store)
+        target, dtype = Window.of(store.window, builder), builder(store.value).dtype
+    else:
+        store, target, dtype = None, Window.in_workspace(builder, shape, accumulator.dtype), accumulator.dtype
+    rows, cols = min(BLOCK, shape[-2]), min(BLOCK, shape[-1])
+    for batch in builder.count(shape[0] if len(shape) == 3 else 1):
+        for row in builder.count(shape[-2], step=rows):
+            for col in builder.count(shape[-1], step=cols):
+                zero = builder.constant(0, accumulator.dtype, (rows, cols))
+                block = _along_k(left.part(batch, 0, row, rows), right.part(batch, 1, col, cols), zero)
+                _of_batch(target, batch).sliced(0, row, rows).sliced(1, col, cols).write(block.to(dtype))
+    if store:
+        replace(store)
+        return
+    product = target.read(builder.constant(0, dtype))
+    replace(dot, product if accumulator.constant == 0 else product + accumulator)
+
+
+def _only_store(dot: tt.DotOp) -> tt.WriteOp | None:
+    """The write that is the product's one use, narrowed or not."""
+    user = dot.result.get_user_of_unique_use()
+    if user is not None and user.name == "arith.truncf":
+        user = user.results[0].get_user_of_unique_use()
+    return user if isinstance(user, tt.WriteOp) and not user.rows and user.parent is dot.parent else None
