@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,6 +40,27 @@ class DType:
 
     def wrap(self, value: int) -> int:
         return (value - self.lowest) % (1 << self.bits) + self.lowest
+
+    def bits_of(self, value: float) -> int:
+        """`value`, wrapped or rounded to this type, as a signed integer that ends in its bits."""
+        if not self.is_float:
+            return (int(value) + (1 << 63)) % (1 << 64) - (1 << 63)
+        code = "e" if self is F16 else "f"
+        try:
+            bits = int.from_bytes(struct.pack(f"<{code}", value), "little")
+        except OverflowError:
+            return self.bits_of(math.copysign(math.inf, value))
+        if self is not BF16:
+            return bits
+        return bits >> 16 if math.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+
+    def nearest(self, value: float) -> float:
+        """`value`, wrapped or rounded to this type."""
+        if not self.is_float:
+            return self.wrap(int(value))
+        bits = self.bits_of(value) << (16 if self is BF16 else 0)
+        rounded: float = struct.unpack_from("<e" if self is F16 else "<f", bits.to_bytes(4, "little"))[0]
+        return rounded
 
 
 BOOL = DType("i1", "unsigned", 1, "bool")

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from tilewright.dialects import arith, tt
 from tilewright.dialects.common import IR_TYPES, Shape, dtype_of, element_of, shape_of, shaped, to_attribute
-from tilewright.dialects.fold import Number, constant_of, fold, representable
+from tilewright.dialects.fold import Number, constant_of, fold
 from tilewright.dtypes import BOOL, INDEX, DType
 
 
@@ -208,7 +208,7 @@ class Builder:
         return self.op(type(op), operands, results, regions, op.properties, **op.attributes)
 
     def constant(self, number: Number, dtype: DType, shape: Shape = ()) -> Term:
-        ir_type, number = IR_TYPES[dtype], representable(number, dtype)
+        ir_type, number = IR_TYPES[dtype], dtype.nearest(number)
         attribute = (FloatAttr if dtype.is_float else IntegerAttr)(number, ir_type)  # type: ignore[call-overload]
         op = self.op(ConstantOp, (), [ir_type], properties={"value": attribute})
         return Term(self, op.results[0]).broadcast(shape)

@@ -5,28 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 
-import numpy as np
 from xdsl.dialects.arith import ConstantOp
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.common import dtype_of, producer
-from tilewright.dtypes import BF16, BOOL, DType
+from tilewright.dtypes import BOOL, DType
 
 Number = int | float
-
-
-def representable(value: Number, dtype: DType) -> Number:
-    """`value` wrapped or rounded to `dtype`."""
-    if not dtype.is_float:
-        return dtype.wrap(int(value))
-    with np.errstate(over="ignore"):
-        if dtype is not BF16:
-            return float(np.dtype(dtype.array_name).type(value))
-        bits = int(np.float32(value).view(np.uint32))
-    rounded = np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000)
-    return value if value != value else float(rounded.view(np.float32))
 
 
 def constant_of(value: SSAValue) -> Number | None:

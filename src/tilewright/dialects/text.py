@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 
 from xdsl.context import Context
@@ -27,6 +28,12 @@ class _LocatingParser(Parser):
         if not isinstance(op.location, FileLineColLoc):
             op.location = file_location(place.file, place.line, place.col)
         return op
+
+
+def decode(content: bytes) -> str:
+    """IR itself is ASCII, so bytes that aren't UTF-8 can only be in comments, where they don't matter."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return io.TextIOWrapper(io.BytesIO(content), "utf-16" if is_utf16 else "utf-8-sig", errors="replace").read()
 
 
 def parse(text: str, file: str) -> ModuleOp:

@@ -1,0 +1,1 @@
+"""Running an executable: arguments, host threads, faults and the disk cache."""

@@ -1,0 +1,160 @@
+"""The records that Python, the scheduler, kernels and helpers share. Every field is 64 bits wide."""
+
+from __future__ import annotations
+
+import ctypes
+from enum import IntEnum
+from itertools import accumulate
+from typing import Any, TypeVar
+
+from tilewright.targets import CROSS_CORE_IDS, EVENT_IDS, KIB, VECTORS_PER_CUBE, Pipe, Space
+
+RecordType = TypeVar("RecordType", bound="type[Record]")
+POISON = 0xFF
+"""As a float of any width, a NaN."""
+
+
+class Record(ctypes.Structure):
+    def __class_getitem__(cls, field: str) -> int:
+        """`Record["field"]` is the field's offset."""
+        offset: int = getattr(cls, field).offset
+        return offset
+
+
+def _record(cls: RecordType) -> RecordType:
+    fields: list[Any] = [(name, ctypes.c_int64) for name in cls.__annotations__]
+    cls._fields_ = fields
+    return cls
+
+
+@_record
+class Region(Record):
+    """An allocation. A pointer is a region and an offset, so it can't stray into a neighbour."""
+
+    base: int
+    size: int
+    writable_size: int
+
+
+@_record
+class TileRecord(Record):
+    address: int
+    rows: int
+    cols: int
+    valid_rows: int
+    valid_cols: int
+
+
+class FaultKind(IntEnum):
+    NONE = 0
+    READ_OUTSIDE = 1
+    WRITE_OUTSIDE = 2
+    # The rest stop the launch.
+    READ_ONLY = 3
+    ASSERTION = 4
+    BAD_TILE = 5
+    FLAG_NEVER_SET = 6
+    DEADLOCK = 7
+
+
+@_record
+class Fault(Record):
+    """The first fault at one site of a kernel."""
+
+    kind: int
+    block: int
+    region: int
+    offset: int
+
+
+@_record
+class Launch(Record):
+    next_block: int
+    blocks: int
+    blocks_per_claim: int
+    stop: int
+    has_faults: int
+    faults: int
+    arguments: int
+    regions: int
+    """The first stands for pointers made from integers, which may lead into any of the others."""
+    region_count: int
+    tasks_per_block: int
+    first_entry: int
+    other_entry: int
+    task_bytes: int
+    slot_bytes: int
+    workspace_bytes: int
+    used_ub: int
+    used_l1: int
+    used_l0a: int
+    used_l0b: int
+    used_l0c: int
+
+
+@_record
+class Worker(Record):
+    """A host thread's share of a launch."""
+
+    launch: int
+    scratch: int
+    slots: int
+    most_slots: int
+    open_slots: int
+    next_block: int
+    end_block: int
+
+
+@_record
+class Slot(Record):
+    """The cores that run one block: this record, their events, their buffers, their tasks, then the workspace."""
+
+    is_busy: int
+    signals: int
+    """Counts cross-core events. While it grows, the block is not deadlocked."""
+    workspace_base: int
+    workspace_size: int
+    workspace_writable_size: int
+
+
+class Status(IntEnum):
+    DONE = 0
+    WAITING = 1
+    PREEMPTED = 2
+    POLLING = 3
+    """Preempted in a loop that may be waiting for another block."""
+
+
+@_record
+class Task(Record):
+    """One core's program: this record, its flags, then its frame. It runs until it has to wait, and later resumes."""
+
+    launch: int
+    slot: int
+    scratch: int
+    ub: int
+    block: int
+    subblock: int
+    status: int
+    resume_point: int
+    waiting_site: int
+    fuel: int
+
+
+FLAGS_OFFSET = ctypes.sizeof(Task)
+FLAG_BYTES = len(Pipe) * len(Pipe) * EVENT_IDS
+FRAME_OFFSET = FLAGS_OFFSET + FLAG_BYTES
+EVENTS_OFFSET = ctypes.sizeof(Slot)
+EVENT_BYTES = 2 * VECTORS_PER_CUBE * CROSS_CORE_IDS * 8
+"""A counter for each direction, vector core and id."""
+
+# Room for the largest chip. The gaps take vector accesses that overhang a buffer, and stagger the cache sets.
+_GAP = 576
+_BUFFERS = [(Space.UB, 256), (Space.UB, 256), (Space.L1, 512), (Space.L0A, 64), (Space.L0B, 64), (Space.L0C, 256)]
+*_STARTS, TASKS_OFFSET = accumulate((size * KIB + _GAP for _, size in _BUFFERS), initial=KIB)
+BUFFER_OFFSETS = {space: [at for (which, _), at in zip(_BUFFERS, _STARTS, strict=True) if which is space] for space in Space}
+"""In a slot. There are two of UB."""
+
+PACKED_OPERAND_BYTES = 4 * 64 * KIB + _GAP
+SCRATCH_BYTES = 2 * PACKED_OPERAND_BYTES
+"""For a worker's matrix products: all of L0A and L0B, widened from 8 bits to 32."""

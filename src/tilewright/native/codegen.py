@@ -1,0 +1,60 @@
+"""From a final PTO kernel to an executable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from xdsl.dialects import func
+
+from tilewright.dialects import pto
+from tilewright.dialects.common import dtype_of, is_pointer, location_of, setting
+from tilewright.dialects.control import walk
+from tilewright.dialects.fold import constant_of
+from tilewright.isa.declaration import Effect
+from tilewright.native.core_program import CoreProgram, Linkage
+from tilewright.native.cpu import Cpu, object_code
+from tilewright.native.emit import new_module
+from tilewright.native.executable import Executable, Parameter
+from tilewright.native.pto_ops import RULES
+from tilewright.passes.analysis.buffers import touches
+from tilewright.passes.analysis.provenance import Provenance, may_alias
+from tilewright.passes.compilation import Compilation
+from tilewright.passes.split_cores import KERNEL_KIND
+from tilewright.targets import Core
+
+Memo = Callable[[str, Callable[[], bytes]], bytes]
+"""Returns what is stored under a name, making it first if need be."""
+
+
+def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo: Memo) -> Executable:
+    ops, target, kind = walk(kernel), compilation.target, setting(kernel, KERNEL_KIND)
+    linkage, cores = Linkage(new_module(), target, cpu), (Core(kind),) if kind else (Core.CUBE, Core.VECTOR)
+    for core in cores:
+        CoreProgram(linkage, core, RULES).build(kernel)
+    provenance = Provenance(kernel)
+    stores = [touch for op in ops if op.name in ("pto.tstore", "pto.mscatter") for touch in touches(op, target.arch)]
+    written = frozenset().union(*(provenance.origins(touch.operand) for touch in stores if touch.effect is Effect.WRITE))
+    parameters = tuple(
+        Parameter(dtype_of(arg.type).name, is_pointer(arg), is_pointer(arg) and may_alias(provenance.origins(arg), written))
+        for arg in kernel.args
+    )
+    buffer_bytes = dict(compilation.buffer_bytes)
+    for op in ops:
+        if isinstance(op, pto.AllocTileOp) and op.address:
+            tile = pto.tile_of(op.result)
+            buffer_bytes[tile.space] = max(buffer_bytes.get(tile.space, 0), int(constant_of(op.address) or 0) + tile.bytes)
+    return Executable(
+        name=kernel.sym_name.data,
+        location=location_of(kernel),
+        target=target,
+        parameters=parameters,
+        cores=cores,
+        code=object_code(str(linkage.module), cpu, optimize=False),
+        helpers={name: memo(name, partial(helper.compile, cpu)) for name, helper in linkage.helpers.items()},
+        sites=tuple(linkage.sites),
+        frame_bytes=linkage.frame_bytes,
+        workspace_bytes=max((op.offset + op.bytes for op in ops if isinstance(op, pto.WorkspaceOp)), default=0),
+        buffer_bytes=buffer_bytes,
+        warnings=tuple(compilation.warnings),
+    )

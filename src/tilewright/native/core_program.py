@@ -1,0 +1,226 @@
+"""One core's program as a function that the scheduler can leave and resume.
+
+It is a state machine: values that outlive a suspension live in the task's frame, and the function starts by jumping
+to where it left off. That needs no stack of its own, no assembly and no system call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from xdsl.dialects import func, scf
+from xdsl.dialects.arith import ConstantOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from tilewright.dialects import arith, pto
+from tilewright.dialects.common import PtoPointer, dtype_of, location_of
+from tilewright.dialects.control import terminator
+from tilewright.dialects.fold import constant_of
+from tilewright.native import faults, scalars
+from tilewright.native.abi import FRAME_OFFSET, FaultKind, Launch, Status, Task
+from tilewright.native.cpu import Cpu
+from tilewright.native.emit import LONG, POINTER, Function, Type, Value
+from tilewright.native.executable import Site
+from tilewright.native.helpers import Helper
+from tilewright.native.numbers import storage_type
+from tilewright.native.suspension import Suspensions
+from tilewright.targets import Core, Target
+
+Words = tuple[Value, ...]
+"""A PTO value: one scalar, a tile's record, a region and an offset, or those with a view's sizes and strides."""
+_FUEL = 256
+"""Loop iterations between two looks at the scheduler."""
+
+
+class Linkage:
+    """What the programs of one kernel have in common."""
+
+    def __init__(self, module: Any, target: Target, cpu: Cpu) -> None:
+        self.module, self.target, self.cpu = module, target, cpu
+        self.sites: list[Site] = []
+        self.helpers: dict[str, Helper] = {}
+        self.records: dict[tuple[int, ...], Any] = {}
+        self.frame_bytes = 0
+
+
+def word_types(ir_type: Attribute) -> list[Type]:
+    if isinstance(ir_type, pto.TileType):
+        return [POINTER]
+    if isinstance(ir_type, PtoPointer | pto.TensorViewType | pto.PartitionType):
+        return [POINTER] + [LONG] * (1 if isinstance(ir_type, PtoPointer) else 5)
+    return [storage_type(dtype_of(ir_type))]
+
+
+class CoreProgram:
+    def __init__(self, linkage: Linkage, core: Core, rules: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]]) -> None:
+        self.linkage, self.core, self._rules = linkage, core, rules
+        self.f = Function(linkage.module, core.value, LONG, [POINTER])
+        (self.task,) = self.f.arguments
+        self.launch, self.slot = self.task.follow(Task["launch"]), self.task.follow(Task["slot"])
+        self._registers: dict[SSAValue, Words] = {}
+        self._in_frame: dict[SSAValue, int] = {}
+        self._frame_end = FRAME_OFFSET
+        self._failures: dict[FaultKind, Any] = {}
+
+    def build(self, kernel: func.FuncOp) -> None:
+        f, ops = self.f, self._own_ops(kernel.body.block)
+        self._suspensions = Suspensions(ops)
+        self.task[Task["fuel"]] = _FUEL
+        start = f.block()
+        self._dispatch = f.builder.switch(self.task[Task["resume_point"]].ir, start)
+        f.builder.position_at_end(start)
+        offset, arguments = 0, self.launch.follow(Launch["arguments"])
+        for argument in kernel.args:
+            types = word_types(argument.type)
+            if argument.uses:
+                self.define(argument, _load(arguments + offset, types))
+            offset += 8 * len(types)
+        self._emit(ops)
+        f.finish(Status.DONE)
+        self.linkage.frame_bytes = max(self.linkage.frame_bytes, self._frame_end - FRAME_OFFSET)
+
+    def _own_ops(self, block: Block) -> list[Operation]:
+        ops: list[Operation] = []
+        for op in block.ops:
+            if not isinstance(op, pto.SectionOp):
+                ops.append(op)
+            elif op.CORE is self.core:
+                ops += op.body.block.ops
+        return ops
+
+    def _emit(self, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            if isinstance(op, ConstantOp | scf.YieldOp | scf.ConditionOp | func.ReturnOp):
+                continue
+            if control := _CONTROL.get(type(op)):
+                control(self, op)
+            elif (words := self._compute(op)) is not None:
+                self.define(op.results[0], words)
+
+    def _compute(self, op: Operation) -> Words | None:
+        if isinstance(op, arith.SelectOp):
+            sides = zip(self.words(op.operands[1]), self.words(op.operands[2]), strict=True)
+            return tuple(self.scalar(op.operands[0]).where(*side) for side in sides)
+        if op.name in arith.OPS:
+            return (scalars.evaluate(op, list(map(self.scalar, op.operands)), self.linkage.cpu),)
+        rule = next(self._rules[kind] for kind in type(op).__mro__ if kind in self._rules)
+        return rule(self, op)
+
+    def words(self, value: SSAValue) -> Words:
+        if value in self._registers:
+            return self._registers[value]
+        if value in self._in_frame:
+            return _load(self.task + self._in_frame[value], word_types(value.type))
+        number = constant_of(value)
+        assert number is not None
+        return (scalars.constant(self.f, number, dtype_of(value.type)),)
+
+    def scalar(self, value: SSAValue) -> Value:
+        return self.words(value)[0]
+
+    def define(self, value: SSAValue, words: Words) -> None:
+        is_constant = all(isinstance(word.ir, ir.Constant | ir.GlobalValue) for word in words)
+        if not is_constant and self._suspensions.outlives_one(value):
+            self._assign([value], [words])
+        else:
+            self._registers[value] = words
+
+    def reserve(self, size: int) -> int:
+        """The offset, from the task, of new room in the frame."""
+        self._frame_end += size
+        return self._frame_end - size
+
+    def _assign(self, values: Sequence[SSAValue], contents: Sequence[Words]) -> None:
+        """Values that control flow merges always live in the frame."""
+        for value, words in zip(values, contents, strict=True):
+            if value not in self._in_frame:
+                self._in_frame[value] = self.reserve(8 * len(words))
+            for position, word in enumerate(words):
+                self.task[self._in_frame[value] + 8 * position] = word
+
+    def _pass(self, sources: Sequence[SSAValue], targets: Sequence[SSAValue]) -> None:
+        self._assign(targets, [self.words(source) for source in sources])
+
+    def site(self, op: Operation, description: str, kind: str = "") -> Value:
+        self.linkage.sites.append(Site(location_of(op), description, kind))
+        return self.f.long(len(self.linkage.sites) - 1)
+
+    def require(self, condition: Value, kind: FaultKind, site: Value) -> None:
+        """Unless the condition holds, report and end the program."""
+        f, builder = self.f, self.f.builder
+        if kind not in self._failures:
+            with builder.goto_block(f.block()):
+                self._failures[kind] = builder.phi(LONG)
+                faults.report(self.task, Value(f, self._failures[kind]), kind)
+                f.finish(Status.DONE)
+        self._failures[kind].add_incoming(site.ir, builder.block)
+        builder.cbranch(condition.ir, onward := f.block(), self._failures[kind].parent)
+        builder.position_at_end(onward)
+
+    def resume_point(self) -> Callable[[Status], None]:
+        """Marks this place. The result suspends the task so that it comes back here."""
+        number, block = len(self._dispatch.cases) + 1, self.f.block()
+        self._dispatch.add_case(LONG(number), block)
+        self.f.builder.branch(block)
+        self.f.builder.position_at_end(block)
+
+        def suspend(status: Status) -> None:
+            self.task[Task["resume_point"]] = number
+            self.f.finish(status)
+
+        return suspend
+
+    def _burn_fuel(self, loop: Operation, status: Status) -> None:
+        if loop in self._suspensions.watched:
+            suspend = self.resume_point()
+            self.task[Task["fuel"]] = fuel = self.task[Task["fuel"]] - 1
+            with self.f.when(fuel < 0):
+                suspend(status)
+
+    def _for(self, op: scf.ForOp) -> None:
+        body = op.body.block
+        counter, *carried = body.args
+        self._pass([op.lb, *op.iter_args], body.args)
+        with self.f.repeat(lambda: self.scalar(counter) < self.scalar(op.ub)):
+            self._emit(list(body.ops))
+            self._pass(terminator(body).operands, carried)
+            self._assign([counter], [(self.scalar(counter).intrinsic("sadd.sat", self.scalar(op.step)),)])
+            self._burn_fuel(op, Status.PREEMPTED)
+        self._pass(carried, op.results)
+
+    def _while(self, op: scf.WhileOp) -> None:
+        test, body = op.before_region.block, op.after_region.block
+
+        def condition() -> Value:
+            self._emit(list(test.ops))
+            goes_on, *forwarded = terminator(test).operands
+            self._pass(forwarded, body.args)
+            return self.scalar(goes_on)
+
+        self._pass(op.arguments, test.args)
+        with self.f.repeat(condition):
+            self._emit(list(body.ops))
+            self._pass(terminator(body).operands, test.args)
+            self._burn_fuel(op, Status.POLLING)
+        self._pass(body.args, op.results)
+
+    def _if(self, op: scf.IfOp) -> None:
+        def side(blocks: Sequence[Block]) -> None:
+            for block in blocks:
+                self._emit(list(block.ops))
+                self._pass(terminator(block).operands, op.results)
+
+        self.f.either(self.scalar(op.cond), lambda: side(op.true_region.blocks), lambda: side(op.false_region.blocks))
+
+
+def _load(start: Value, types: Sequence[Type]) -> Words:
+    return tuple((start + 8 * position).load(word) for position, word in enumerate(types))
+
+
+_CONTROL: dict[type[Operation], Callable[[CoreProgram, Any], None]] = {
+    scf.ForOp: CoreProgram._for,
+    scf.WhileOp: CoreProgram._while,
+    scf.IfOp: CoreProgram._if,
+}

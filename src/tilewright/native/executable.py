@@ -1,0 +1,41 @@
+"""A compiled kernel as plain data, which is what the cache holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tilewright.diagnostics import Finding, Location
+from tilewright.targets import Core, Space, Target
+
+
+class Parameter(NamedTuple):
+    dtype: str
+    is_pointer: bool
+    is_written: bool
+
+
+class Site(NamedTuple):
+    """A place in the kernel that can fault."""
+
+    location: Location | None
+    description: str
+    kind: str = ""
+    """For an assertion, the kind of finding."""
+
+
+@dataclass(frozen=True)
+class Executable:
+    name: str
+    location: Location | None
+    target: Target
+    parameters: tuple[Parameter, ...]
+    cores: tuple[Core, ...]
+    """The kinds of core that a block uses. `code` has a function named after each."""
+    code: bytes
+    helpers: dict[str, bytes]
+    sites: tuple[Site, ...]
+    frame_bytes: int
+    workspace_bytes: int
+    buffer_bytes: dict[Space, int]
+    warnings: tuple[Finding, ...]

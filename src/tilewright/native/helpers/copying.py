@@ -1,0 +1,121 @@
+"""One copy between any two layouts, and the helpers that move tiles with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tilewright.isa.tiles import TileFormat
+from tilewright.native.emit import Value
+from tilewright.native.helpers import lanewise
+from tilewright.native.helpers.operands import Call, Matrix
+from tilewright.native.numbers import converted, storage_type
+from tilewright.targets import BLOCK_BYTES, VECTORS_PER_CUBE, Space
+
+_SQUARE = 8
+"""The edge of the blocks that are transposed in registers."""
+
+
+def converter(call: Call, source: Matrix, result: Matrix) -> Callable[[Value], Value]:
+    """Types of one size are moved as bits."""
+    if source.dtype.size == result.dtype.size:
+        return lambda bits: bits
+    return lambda bits: call.narrowed(converted(call.widened(bits, source.dtype), source.dtype, result.dtype), result.dtype)
+
+
+def copy(call: Call, source: Matrix, result: Matrix, rows: Value, cols: Value, each_row: Callable[[Value], None] | None = None) -> None:
+    """Touches nothing outside `rows` x `cols`. `each_row` runs before each line that is contiguous in both."""
+    if not source.along_rows:
+        source, result, rows, cols = source.transposed, result.transposed, cols, rows
+    f, convert = call.f, converter(call, source, result)
+    if result.along_rows:
+        runs = [matrix.run for matrix in (source, result) if matrix.run]
+        block = BLOCK_BYTES // source.dtype.size
+        sizes = (min(runs), 1) if runs else (4 * block, block, 1)
+        for row in f.count(rows):
+            if each_row:
+                each_row(row)
+            for col, lanes in f.chunks(cols, sizes):
+                result.at(row, col).store(convert(source.load(row, col, lanes if lanes > 1 else None)))
+        return
+    square_rows, square_cols = rows & -_SQUARE, cols & -_SQUARE
+    for row in f.count(square_rows, step=_SQUARE):
+        for col in f.count(square_cols, step=_SQUARE):
+            lines = _transposed([_line(source, row, col, line).load(storage_type(source.dtype), _SQUARE) for line in range(_SQUARE)])
+            for line, lanes in enumerate(lines):
+                _line(result.transposed, col, row, line).store(convert(lanes))
+    for row in f.count(rows):
+        for col in f.count(cols, start=(row < square_rows).where(square_cols, 0)):
+            result.at(row, col).store(convert(source.load(row, col)))
+
+
+def _line(matrix: Matrix, row: Value, col: Value, line: int) -> Value:
+    """A square never straddles boxes, so within a box its lines are evenly spaced."""
+    if matrix.run:
+        return matrix.at(row, col) + line * matrix.run * matrix.dtype.size
+    return matrix.at(row + line, col)
+
+
+def _transposed(lines: list[Value]) -> list[Value]:
+    half = _SQUARE // 2
+    zips = [[lane for i in range(start, start + half) for lane in (i, i + _SQUARE)] for start in (0, half)]
+    for _ in range(_SQUARE.bit_length() - 1):
+        lines = [lines[i].shuffle(picks, lines[i + half]) for i in range(half) for picks in zips]
+    return lines
+
+
+def _fitted(call: Call, name: str, rows: Value, cols: Value) -> tuple[Value, Value]:
+    most_rows, most_cols = call.extents(name)
+    return rows.min(most_rows), cols.min(most_cols)
+
+
+def _space(call: Call, name: str) -> Space:
+    kind = call.kinds[name]
+    assert isinstance(kind, TileFormat)
+    return kind.space
+
+
+def move(call: Call) -> None:
+    source, zero = call.tile("src"), call.f.long(0)
+    if _space(call, "src") is not Space.L0C:
+        result = call.tile("dst")
+        copy(call, source, result, *_fitted(call, "src", result.rows, result.cols))
+    elif (mode := call.modes["accToVecMode"]) == "dual_mode_split_m":
+        half = source.rows // VECTORS_PER_CUBE
+        for core in range(VECTORS_PER_CUBE):
+            copy(call, source.starting_at(half * core, zero), call.tile("dst", core), *_fitted(call, "dst", half, source.cols))
+    else:
+        copy(call, source, call.tile("dst", int(mode[-1])), *_fitted(call, "dst", source.rows, source.cols))
+
+
+def _window(call: Call, outer: str, inner: Matrix) -> tuple[Matrix, Value, Value]:
+    """The part of the outer tile that the instruction names, clipped to that tile."""
+    most_rows, most_cols = call.extents(outer)
+    row, col = call.scalar("row").intrinsic("umin", most_rows), call.scalar("col").intrinsic("umin", most_cols)
+    return call.tile(outer).starting_at(row, col), inner.rows.min(most_rows - row), inner.cols.min(most_cols - col)
+
+
+def extract(call: Call) -> None:
+    result = call.tile("dst")
+    window, rows, cols = _window(call, "src", result)
+    copy(call, window, result, rows, cols)
+
+
+def insert(call: Call) -> None:
+    source = call.tile("src")
+    window, rows, cols = _window(call, "dst", source)
+    copy(call, source, window, rows, cols)
+
+
+def transpose(call: Call) -> None:
+    source = call.tile("src")
+    copy(call, source, call.tile("dst").transposed, source.rows, source.cols)
+
+
+def fill(call: Call) -> None:
+    if _space(call, "dst") is Space.UB:
+        lanewise.spread(call)
+        return
+    (rows, cols), zero, size = call.extents("dst"), call.f.long(0), call.dtype("dst").size
+    start = call.tile("dst").at(zero, zero)
+    for offset in call.f.count(rows * cols * size, step=BLOCK_BYTES):
+        (start + offset).store(call.scalar("scalar").spread(BLOCK_BYTES // size))

@@ -1,0 +1,66 @@
+"""Helpers that touch global memory. None performs an access outside the pointer's allocation."""
+
+from __future__ import annotations
+
+from tilewright.native import faults
+from tilewright.native.emit import LONG, VOID, WORD, Value
+from tilewright.native.helpers.copying import converter, copy
+from tilewright.native.helpers.operands import Call
+from tilewright.native.numbers import storage_type
+
+_SANE_STRIDE = 1 << 40
+"""Below this, no product of a stride and a tile's extent overflows."""
+_CACHE_LINE = 64
+_PREFETCH_ROWS, _PREFETCH_BYTES = 8, 1024
+
+
+def transfer(call: Call, *, writes: bool) -> None:
+    f = call.f
+    tile, memory = call.tile("src" if writes else "dst"), call.memory("dst" if writes else "src")
+    view, size = memory.matrix(), memory.dtype.size
+    stride = memory.geometry[2 if view.along_rows else 3]
+    if not view.along_rows:
+        tile, view = tile.transposed, view.transposed
+    source, result = (tile, view) if writes else (view, tile)
+    reach = (tile.rows - 1) * stride * size
+    start, end = memory.offset + reach.min(0), memory.offset + reach.max(0) + tile.cols * size
+    is_sane = (stride + _SANE_STRIDE).below(2 * _SANE_STRIDE) | tile.rows.eq(1)
+
+    def prefetch(row: Value) -> None:
+        """Short rows far apart defeat the CPU's own prefetcher."""
+        with f.when(row + _PREFETCH_ROWS < tile.rows):
+            ahead = view.at(row + _PREFETCH_ROWS, f.long(0))
+            for offset in f.count((tile.cols * size).min(_PREFETCH_BYTES), step=_CACHE_LINE):
+                f.call("llvm.prefetch.p0", VOID, ahead + offset, *(f.constant(flag, WORD) for flag in (0, 3, 1)))
+
+    def element_by_element() -> None:
+        convert = converter(call, source, result)
+        for row in f.count(tile.rows):
+            for col in f.count(tile.cols):
+                address = memory.element(row * stride + col, writes=writes)
+                if writes:
+                    address.store(convert(tile.load(row, col)))
+                else:
+                    tile.at(row, col).store(address.load(storage_type(view.dtype)))
+
+    is_inside = is_sane & faults.holds(memory.region, start, end, writes=writes)
+    f.either(is_inside, lambda: copy(call, source, result, tile.rows, tile.cols, prefetch), element_by_element)
+
+
+def by_index(call: Call, *, writes: bool) -> None:
+    f, indices, tile, memory = call.f, call.tile("idx"), call.tile("src" if writes else "dst"), call.memory("mem")
+    element, table_size = storage_type(tile.dtype), memory.geometry[0] * memory.geometry[1]
+    for row in f.count(tile.rows):
+        for col in f.count(tile.cols):
+            index = indices.load(row, col).resized(LONG, signed=False)
+            if not writes:
+                tile.at(row, col).store(f.constant(0, element))
+            with f.when(index < table_size):
+                address = memory.element(index, writes=writes)
+                source, result = (tile.at(row, col), address) if writes else (address, tile.at(row, col))
+                result.store(source.load(element))
+
+
+def load_scalar(call: Call) -> Value:
+    memory = call.memory("ptr")
+    return memory.element(call.scalar("offset"), writes=False).load(storage_type(memory.dtype))

@@ -1,0 +1,142 @@
+"""A helper's view of its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tilewright.dtypes import DType
+from tilewright.isa.declaration import Instruction
+from tilewright.isa.tiles import BOX_LINES, Layout, Pointer, TileFormat, View
+from tilewright.native import faults
+from tilewright.native.abi import BUFFER_OFFSETS, POISON, Region, Task, TileRecord
+from tilewright.native.cpu import Cpu
+from tilewright.native.emit import LONG, POINTER, Function, Type, Value, Variable
+from tilewright.native.numbers import narrowed, storage_type, widened
+from tilewright.targets import Space
+
+Kind = TileFormat | View | Pointer | DType
+"""An operand's type without its shape."""
+
+
+def words_of(kind: Kind) -> list[Type]:
+    """How an operand is passed: a tile by its record, a pointer as region and offset, a view with sizes and strides."""
+    if isinstance(kind, DType):
+        return [storage_type(kind)]
+    return [POINTER] + [LONG] * {TileFormat: 0, Pointer: 1, View: 5}[type(kind)]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Elements in host memory. They are contiguous along rows or along columns, `run` at a time if that is set."""
+
+    at: Callable[[Value, Value], Value]
+    dtype: DType
+    along_rows: bool
+    run: int | None
+    rows: Value
+    cols: Value
+    """The valid region."""
+
+    @staticmethod
+    def laid_out(start: Value, kind: TileFormat, rows: Value, cols: Value) -> Matrix:
+        size, run = kind.dtype.size, kind.run
+        if not kind.layout.runs_along_rows:
+            return Matrix.laid_out(start, kind._replace(layout=kind.layout.transposed), cols, rows).transposed
+
+        def at(row: Value, col: Value) -> Value:
+            if kind.layout is Layout.ND:
+                return start + row * cols * size + col * size
+            if kind.layout is Layout.NZ:
+                return start + row * (run * size) + (col // run * rows * run + col % run) * size
+            band = row // BOX_LINES * cols * BOX_LINES + row % BOX_LINES * run
+            return start + band * size + (col // run * (BOX_LINES * run) + col % run) * size
+
+        return Matrix(at, kind.dtype, True, run if kind.layout.is_boxed else None, rows, cols)
+
+    @property
+    def transposed(self) -> Matrix:
+        return Matrix(lambda row, col: self.at(col, row), self.dtype, not self.along_rows, self.run, self.cols, self.rows)
+
+    def sized(self, rows: Value, cols: Value) -> Matrix:
+        return replace(self, rows=rows, cols=cols)
+
+    def starting_at(self, first_row: Value, first_col: Value) -> Matrix:
+        return replace(self, at=lambda row, col: self.at(row + first_row, col + first_col))
+
+    def load(self, row: Value, col: Value, lanes: int | None = None) -> Value:
+        return self.at(row, col).load(storage_type(self.dtype), lanes)
+
+
+class Memory(NamedTuple):
+    """A view of global memory, or with no extents a pointer into it."""
+
+    call: Call
+    dtype: DType
+    region: Value
+    offset: Value
+    geometry: list[Value]
+
+    def matrix(self) -> Matrix:
+        rows, cols, row_stride, col_stride = self.geometry
+        kind = next(kind for kind in self.call.kinds.values() if isinstance(kind, View))
+        along_rows, size = kind.layout is Layout.ND, self.dtype.size
+        start = self.region.follow(Region["base"]) + self.offset
+
+        def at(row: Value, col: Value) -> Value:
+            return start + (row * row_stride + col if along_rows else col * col_stride + row) * size
+
+        return Matrix(at, self.dtype, along_rows, None, rows, cols)
+
+    def element(self, index: Value, *, writes: bool) -> Value:
+        """The address to use for an element. Outside the allocation, reads give poison and writes go nowhere."""
+        call, size = self.call, self.dtype.size
+        spare = Variable(call.f.constant(int.from_bytes([POISON] * 8, signed=True), LONG)).address
+        return faults.locate(call.task, call.site, self.region, self.offset + index * size, size, spare, writes=writes)
+
+
+class Call:
+    """The inside of a helper."""
+
+    def __init__(self, f: Function, cpu: Cpu, instruction: Instruction, kinds: dict[str, Kind], modes: dict[str, str]) -> None:
+        self.f, self.cpu, self.instruction, self.kinds, self.modes = f, cpu, instruction, kinds, modes
+        self.task, self.site, *rest = f.arguments
+        words = iter(rest)
+        self.words = {name: [next(words) for _ in words_of(kind)] for name, kind in kinds.items()}
+
+    def dtype(self, name: str) -> DType:
+        kind = self.kinds[name]
+        return kind if isinstance(kind, DType) else kind.dtype
+
+    def scalar(self, name: str) -> Value:
+        return self.words[name][0]
+
+    def extents(self, name: str) -> tuple[Value, Value]:
+        """A tile's rows and columns, padding included."""
+        record = self.words[name][0]
+        return record[TileRecord["rows"]], record[TileRecord["cols"]]
+
+    def tile(self, name: str, vector_core: int | None = None) -> Matrix:
+        """In UB, this core's own unless another is named."""
+        kind, record = self.kinds[name], self.words[name][0]
+        assert isinstance(kind, TileFormat)
+        start = buffer_start(self.task, kind.space, vector_core) + record[TileRecord["address"]]
+        whole = Matrix.laid_out(start, kind, *self.extents(name))
+        return whole.sized(record[TileRecord["valid_rows"]], record[TileRecord["valid_cols"]])
+
+    def memory(self, name: str) -> Memory:
+        region, offset, *geometry = self.words[name]
+        return Memory(self, self.dtype(name), region, offset, geometry)
+
+    def widened(self, value: Value, dtype: DType) -> Value:
+        return widened(value, dtype, self.cpu)
+
+    def narrowed(self, value: Value, dtype: DType) -> Value:
+        return narrowed(value, dtype, self.cpu)
+
+
+def buffer_start(task: Value, space: Space, vector_core: int | None = None) -> Value:
+    if space is Space.UB and vector_core is None:
+        return task.follow(Task["ub"])
+    return task.follow(Task["slot"]) + BUFFER_OFFSETS[space][vector_core or 0]

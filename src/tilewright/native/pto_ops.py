@@ -1,0 +1,155 @@
+"""What each `pto` op does in a core's program."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from xdsl.ir import Operation
+
+from tilewright.dialects import pto
+from tilewright.dialects.common import dtype_of, is_pointer
+from tilewright.dialects.fold import constant_of
+from tilewright.isa.tiles import Pointer, View
+from tilewright.native.abi import EVENTS_OFFSET, FLAGS_OFFSET, FaultKind, Launch, Region, Slot, Status, Task, TileRecord
+from tilewright.native.core_program import CoreProgram, Words
+from tilewright.native.emit import BYTE, LONG, POINTER, Value
+from tilewright.native.helpers import Helper
+from tilewright.native.helpers.operands import buffer_start
+from tilewright.native.numbers import storage_type
+from tilewright.targets import CROSS_CORE_IDS, EVENT_IDS, VECTORS_PER_CUBE, Arch, Core, Pipe
+
+_PIPE_NUMBERS = {pipe: number for number, pipe in enumerate(Pipe)}
+
+
+def _instruction(program: CoreProgram, op: pto.InstructionOp) -> Words | None:
+    helper = Helper.for_use(op.use(program.linkage.target.arch))
+    program.linkage.helpers.setdefault(name := helper.name, helper)
+    operands = zip(op.instruction.operands, op.operands, strict=True)
+    words = [word for operand, value in operands if not operand.scratch for word in program.words(value)]
+    site = program.site(op, op.name) if any(isinstance(kind, View | Pointer) for kind in helper.kinds.values()) else 0
+    result = program.f.call(name, helper.result, program.task, site, *words)
+    return (result,) if op.results else None
+
+
+def _element(program: CoreProgram, op: pto.InstructionOp) -> Words | None:
+    """In line, because scalar loops are made of these."""
+    reads = op.instruction.returns_element
+    tile, offset = (op.operands[0], op.operands[1]) if reads else (op.operands[2], op.operands[0])
+    spec, index = pto.tile_of(tile), program.scalar(offset)
+    site = program.site(op, f"the offset lies outside the tile's {spec.rows * spec.cols} elements")
+    program.require(index.below(spec.rows * spec.cols), FaultKind.BAD_TILE, site)
+    start = program.scalar(tile)[TileRecord["address"]]
+    address = buffer_start(program.task, spec.space) + (start + index * spec.dtype.size)
+    if reads:
+        return (address.load(storage_type(spec.dtype)),)
+    address.store(program.scalar(op.operands[1]))
+    return None
+
+
+def _alloc_tile(program: CoreProgram, op: pto.AllocTileOp) -> Words:
+    f, linkage, tile = program.f, program.linkage, pto.tile_of(op.result)
+    assert op.address is not None
+    address = constant_of(op.address)
+    if address is not None and tile.valid_rows is not None and tile.valid_cols is not None:
+        fields = (int(address), tile.rows, tile.cols, tile.valid_rows, tile.valid_cols)
+        if fields not in linkage.records:
+            record = ir.GlobalVariable(linkage.module, ir.ArrayType(LONG, len(fields)), f"tile{len(linkage.records)}")
+            record.initializer, record.global_constant, record.linkage = record.value_type(fields), True, "private"
+            record.type, linkage.records[fields] = POINTER, record
+        return (Value(f, linkage.records[fields]),)
+    start, given = program.scalar(op.address), map(program.scalar, op.open_extents)
+    valid = [next(given) if extent is None else f.long(extent) for extent in tile.valid]
+    checks = [extent.below(most + 1) for extent, most, known in zip(valid, (tile.rows, tile.cols), tile.valid, strict=True) if known is None]
+    if address is None:
+        room = linkage.target.capacity[tile.space] - tile.bytes
+        checks += [start.below(room + 1), (start & (tile.space.alignment - 1)).eq(0)]
+    site = program.site(op, f"the address or valid region of a {tile.rows} x {tile.cols} tile is out of range")
+    program.require(reduce(Value.__and__, checks), FaultKind.BAD_TILE, site)
+    offset = program.reserve(ctypes.sizeof(TileRecord))
+    for position, field in enumerate((start, tile.rows, tile.cols, *valid)):
+        program.task[offset + 8 * position] = field
+    return (program.task + offset,)
+
+
+def _add_pointer(program: CoreProgram, op: pto.AddPointerOp) -> Words:
+    region, offset = program.words(op.pointer)
+    return region, offset + program.scalar(op.offset) * dtype_of(op.pointer.type).size
+
+
+def _cast_pointer(program: CoreProgram, op: pto.CastPointerOp) -> Words:
+    words = program.words(op.source)
+    if not is_pointer(op.source):
+        return program.launch.follow(Launch["regions"]), words[0].resized(LONG)
+    return words if is_pointer(op.result) else (words[0][Region["base"]] + words[1],)
+
+
+def _partition(program: CoreProgram, op: pto.PartitionOp) -> Words:
+    region, offset, _, _, *strides = program.words(op.view)
+    for first, stride in zip((op.row, op.col), strides, strict=True):
+        if constant_of(first) != 0:
+            offset += program.scalar(first) * stride * op.result.type.data[1].size
+    return region, offset, program.scalar(op.rows), program.scalar(op.cols), *strides
+
+
+def _flag(program: CoreProgram, op: pto.FlagOp) -> None:
+    """A core runs in program order, so a flag that isn't set by the time it is waited for never will be."""
+    source, target = op.pipes
+    event = program.scalar(op.dynamic_event) & (EVENT_IDS - 1) if op.dynamic_event else op.event or 0
+    counter = program.task + (event + (FLAGS_OFFSET + (_PIPE_NUMBERS[source] * len(Pipe) + _PIPE_NUMBERS[target]) * EVENT_IDS))
+    count = counter.load(BYTE)
+    if not op.sets:
+        site = program.site(op, f"{target.name} waits for a flag from {source.name} that nothing has set")
+        program.require(count.ne(0), FaultKind.FLAG_NEVER_SET, site)
+    counter.store(count + (1 if op.sets else -1))
+
+
+def _event_counters(program: CoreProgram, op: pto.CrossCoreOp) -> list[Value]:
+    on_cube = program.core is Core.CUBE
+    first = EVENTS_OFFSET + 8 * (on_cube == isinstance(op, pto.CrossSetOp)) * VECTORS_PER_CUBE * CROSS_CORE_IDS
+    if not on_cube:
+        return [program.slot + (program.task[Task["subblock"]] * (8 * CROSS_CORE_IDS) + (first + 8 * op.event))]
+    each = VECTORS_PER_CUBE if program.linkage.target.arch is Arch.A2A3 else 1
+    return [program.slot + (first + 8 * (op.event + vector * CROSS_CORE_IDS)) for vector in range(each)]
+
+
+def _cross_set(program: CoreProgram, op: pto.CrossSetOp) -> None:
+    for counter in (*_event_counters(program, op), program.slot + Slot["signals"]):
+        counter.store(counter.load() + 1)
+
+
+def _cross_wait(program: CoreProgram, op: pto.CrossWaitOp) -> None:
+    suspend = program.resume_point()
+    counters = _event_counters(program, op)
+    with program.f.when(reduce(Value.__or__, (counter.load().eq(0) for counter in counters))):
+        program.task[Task["waiting_site"]] = program.site(op, f"a {program.core.value} core waits for event {op.event}")
+        suspend(Status.WAITING)
+    for counter in counters:
+        counter.store(counter.load() - 1)
+
+
+def _assert(program: CoreProgram, op: pto.AssertOp) -> None:
+    program.require(program.scalar(op.condition), FaultKind.ASSERTION, program.site(op, op.message, op.kind))
+
+
+RULES: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]] = {
+    pto.InstructionOp: _instruction,
+    pto.INSTRUCTION_OPS["tgetval"]: _element,
+    pto.INSTRUCTION_OPS["tsetval"]: _element,
+    pto.AllocTileOp: _alloc_tile,
+    pto.AddPointerOp: _add_pointer,
+    pto.CastPointerOp: _cast_pointer,
+    pto.WorkspaceOp: lambda program, op: (program.slot + Slot["workspace_base"], program.f.long(op.offset)),
+    pto.MakeViewOp: lambda program, op: tuple(word for operand in op.operands for word in program.words(operand)),
+    pto.PartitionOp: _partition,
+    pto.BlockIndexOp: lambda program, op: (program.task[Task["block"]],),
+    pto.SubBlockIndexOp: lambda program, op: (program.task[Task["subblock"]],),
+    pto.FlagOp: _flag,
+    pto.BarrierOp: lambda program, op: None,
+    pto.CrossSetOp: _cross_set,
+    pto.CrossWaitOp: _cross_wait,
+    pto.AssertOp: _assert,
+}

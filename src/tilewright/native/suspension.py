@@ -1,0 +1,76 @@
+"""Where a core's program can be suspended, and which values must outlive that."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from tilewright.dialects import pto
+from tilewright.dialects.control import LOOPS, ancestors, blocks_of
+from tilewright.dialects.fold import constant_of
+
+_MOST_UNWATCHED_STEPS = 1 << 16
+_LIGHT = ("pto.tgetval", "pto.tsetval")
+
+
+def _steps(op: Operation) -> float:
+    """A bound on the work in `op`, in which a tile instruction counts as a thousand scalar ones."""
+    if isinstance(op, scf.WhileOp):
+        return float("inf")
+    trips = 1.0
+    if isinstance(op, scf.ForOp):
+        start, stop, step = (constant_of(bound) for bound in op.operands[:3])
+        trips = float("inf") if start is None or stop is None or not step else max(1, (stop - start) / step)
+    own = 1000 if isinstance(op, pto.InstructionOp) and op.name not in _LIGHT else 0
+    return own + trips * (1 + sum(_steps(inner) for block in blocks_of(op) for inner in block.ops)) if op.regions else own
+
+
+def is_watched(loop: Operation) -> bool:
+    """Whether the loop could run long enough that it must let the scheduler, and Ctrl-C, in."""
+    return _steps(loop) > _MOST_UNWATCHED_STEPS
+
+
+class Suspensions:
+    def __init__(self, ops: list[Operation]) -> None:
+        self._start: dict[Operation, int] = {}
+        self._end: dict[Operation, int] = {}
+        self._points: list[int] = []
+        self._clock = 0
+        self.watched: set[Operation] = set()
+        for op in ops:
+            self._number(op)
+
+    def _number(self, op: Operation) -> None:
+        self._clock += 1
+        if isinstance(op, pto.CrossWaitOp):
+            self._points.append(self._clock)
+        self._start[op] = self._clock
+        for block in blocks_of(op):
+            for inner in block.ops:
+                self._number(inner)
+        self._clock += 1
+        if isinstance(op, LOOPS) and is_watched(op):
+            self.watched.add(op)
+            self._points.append(self._clock)
+        self._end[op] = self._clock
+
+    def outlives_one(self, value: SSAValue) -> bool:
+        owner = value.owner
+        home = owner if isinstance(owner, Block) else owner.parent
+        assert home is not None
+        defined = self._start.get(home.parent_op(), 0) if isinstance(owner, Block) else self._end[owner]  # type: ignore[arg-type]
+        following = bisect_right(self._points, defined)
+        if following == len(self._points):
+            return False
+        return any(self._last_use(use.operation, home) >= self._points[following] for use in value.uses)
+
+    def _last_use(self, user: Operation, home: Block) -> int:
+        """A use within a loop recurs until the loop ends."""
+        last = user
+        for outer in ancestors(user):
+            if user.parent is home:
+                break
+            user, last = outer, outer if isinstance(outer, LOOPS) else last
+        return (self._end if isinstance(last, LOOPS) else self._start).get(last, 0)

@@ -1,0 +1,52 @@
+"""From the faults that native code recorded to warnings and errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tilewright import settings
+from tilewright.diagnostics import Finding, Note, TilewrightError, notes_at
+from tilewright.native.abi import Fault, FaultKind
+from tilewright.native.executable import Executable, Site
+
+
+class Allocation(NamedTuple):
+    name: str
+    size: int
+    offset: int
+    """Of the argument's first element."""
+    element_size: int
+
+
+def raise_or_warn(
+    executable: Executable, faults: Sequence[Fault], allocations: dict[int, Allocation], name_block: Callable[[int], str]
+) -> None:
+    """`allocations` are keyed by the address of their region."""
+    found = [(site, fault) for site, fault in zip(executable.sites, faults, strict=False) if fault.kind]
+    stuck = [(site, fault) for site, fault in found if fault.kind == FaultKind.DEADLOCK]
+    for site, fault in sorted(found, key=lambda pair: pair[1].kind >= FaultKind.READ_ONLY):
+        who = f"{executable.name}, {name_block(fault.block)}"
+        if fault.kind <= FaultKind.WRITE_OUTSIDE:
+            settings.warn(_out_of_bounds(who, site, fault, allocations.get(fault.region)))
+        elif fault.kind == FaultKind.DEADLOCK:
+            notes = tuple(Note(site.location, site.description) for site, _ in stuck if site.location)
+            raise TilewrightError(Finding("deadlock", f"{who}: every core waits for another", notes))
+        elif fault.kind == FaultKind.READ_ONLY:
+            message = f"{who}: writes to {allocations[fault.region].name}, which is read-only"
+            raise TilewrightError(Finding("argument", message, notes_at(site.location), "pass a writable array"))
+        else:
+            kind = {FaultKind.BAD_TILE: "bad-extent", FaultKind.FLAG_NEVER_SET: "deadlock"}.get(fault.kind, site.kind)
+            raise TilewrightError(Finding(kind, f"{who}: {site.description}", notes_at(site.location)))
+
+
+def _out_of_bounds(who: str, site: Site, fault: Fault, allocation: Allocation | None) -> Finding:
+    verb, outcome = ("reads", "the lane is poison") if fault.kind == FaultKind.READ_OUTSIDE else ("writes", "it is dropped")
+    if allocation is None:
+        what = f"address {fault.offset % (1 << 64):#x}, which is in none of its arguments"
+    else:
+        name, size, offset, unit = allocation
+        extent = f"spans elements {-offset // unit} to {(size - offset) // unit - 1}" if size else "is empty"
+        what = f"element {(fault.offset - offset) // unit} of {name}, whose storage {extent}"
+    help = f"mask the access; here it is not performed and {outcome}, but a card would perform it"
+    return Finding("out-of-bounds", f"{who}: {verb} {what}", notes_at(site.location), help)

@@ -1,0 +1,85 @@
+"""An executable, linked into this process and ready to launch."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tilewright import dtypes, settings
+from tilewright.native import abi, cpu
+from tilewright.native.executable import Executable
+from tilewright.runtime import threads
+from tilewright.runtime.buffers import Buffer
+from tilewright.runtime.faults import Allocation, raise_or_warn
+from tilewright.targets import VECTORS_PER_CUBE, Core
+
+_WORTH_THREADS_SECONDS = 300e-6
+"""Waking a thread takes longer than it saves on a launch below this."""
+_CLAIMS_PER_THREAD = 64
+_REGION_BYTES = ctypes.sizeof(abi.Region)
+_helper_addresses: dict[str, int] = {}
+
+
+def _cache_lines(size: int) -> int:
+    return -(-size // 64) * 64
+
+
+class LoadedKernel:
+    def __init__(self, executable: Executable) -> None:
+        self.executable = executable
+        missing = {name: code for name, code in executable.helpers.items() if name not in _helper_addresses}
+        if missing:
+            _helper_addresses.update(cpu.link(missing.values(), {}, missing))
+        helpers = {name: _helper_addresses[name] for name in executable.helpers}
+        entries = list(cpu.link([executable.code], helpers, [core.value for core in executable.cores]).values())
+        tasks = 1 if len(entries) == 1 else 1 + VECTORS_PER_CUBE
+        task_bytes = _cache_lines(abi.FRAME_OFFSET + executable.frame_bytes)
+        self._template = abi.Launch(
+            tasks_per_block=tasks,
+            first_entry=entries[0],
+            other_entry=entries[-1],
+            task_bytes=task_bytes,
+            slot_bytes=abi.TASKS_OFFSET + tasks * task_bytes + _cache_lines(executable.workspace_bytes),
+            workspace_bytes=executable.workspace_bytes,
+            **{f"used_{space.name.lower()}": used for space, used in executable.buffer_bytes.items()},
+        )
+        target = executable.target
+        self._cores = target.cube_cores if Core.CUBE in executable.cores else target.vector_cores
+        self._dtypes = [dtypes.BY_NAME[parameter.dtype] for parameter in executable.parameters]
+        self._seconds_per_block = 1.0
+
+    def launch(
+        self, blocks: int, arguments: Sequence[Any], names: Sequence[str], name_block: Callable[[int], str] = "block {}".format
+    ) -> None:
+        """Each argument is a `Buffer` or a number, as the parameter needs."""
+        if blocks == 0:
+            return
+        count = 1 + sum(isinstance(argument, Buffer) for argument in arguments)
+        regions, faults = (abi.Region * count)(), (abi.Fault * len(self.executable.sites))()
+        first_region = ctypes.addressof(regions)
+        words: list[int] = []
+        allocations: dict[int, Allocation] = {}
+        for argument, dtype, name in zip(arguments, self._dtypes, names, strict=True):
+            if isinstance(argument, Buffer):
+                storage, size, offset, is_writable = argument
+                number = len(allocations) + 1
+                regions[number] = (storage, size, size * is_writable)
+                allocations[first_region + number * _REGION_BYTES] = Allocation(name, size, offset, dtype.size)
+                words += (first_region + number * _REGION_BYTES, offset)
+            else:
+                words.append(dtype.bits_of(argument))
+        packed = ctypes.create_string_buffer(struct.pack(f"{len(words)}q", *words))
+        thread_count = min(settings.current().threads, blocks, self._cores)
+        launch = abi.Launch.from_buffer_copy(self._template)
+        launch.blocks, launch.arguments, launch.faults = blocks, ctypes.addressof(packed), ctypes.addressof(faults)
+        launch.regions, launch.region_count = first_region, count
+        # Blocks that the chip would run side by side are claimed one by one, as they may wait for each other.
+        launch.blocks_per_claim = 1 if blocks <= self._cores else -(-blocks // (thread_count * _CLAIMS_PER_THREAD))
+        is_long, started = blocks * self._seconds_per_block > _WORTH_THREADS_SECONDS, time.perf_counter()
+        threads.run(launch, thread_count, self._cores, (regions, faults, packed), is_long=is_long)
+        self._seconds_per_block = (time.perf_counter() - started) / blocks
+        if launch.has_faults:
+            raise_or_warn(self.executable, list(faults), allocations, name_block)

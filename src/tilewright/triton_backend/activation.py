@@ -1,0 +1,59 @@
+"""The changes that make Triton compile for Ascend. None is made until a program asks."""
+
+from __future__ import annotations
+
+import inspect
+from functools import cache
+from typing import Any
+
+import triton
+import triton.language as tl
+from triton import _utils
+from triton.backends import Backend, backends
+from triton.runtime import driver, jit
+from triton.tools import tensor_descriptor
+
+from tilewright.diagnostics import error
+from tilewright.triton_backend import arguments, kernel
+from tilewright.triton_backend.compiler import AscendBackend
+from tilewright.triton_backend.driver import SimulatorDriver
+
+_VERSIONS = ("3.7", "3.8", "3.9")
+
+
+@cache
+def install() -> None:
+    _check_triton()
+    backends.setdefault("tilewright", Backend(AscendBackend, SimulatorDriver))
+    driver.set_active(SimulatorDriver())
+    # Triton's own `compile` needs its C++ IR, and hashes a 500 MB library to name each cache entry.
+    triton.compile = triton.compiler.compile = kernel.compile
+    jit.native_specialize_impl = arguments.specializer(jit.native_specialize_impl)
+    arguments.let_descriptors_take_arrays(tensor_descriptor.TensorDescriptor)
+    _utils.is_power_of_two = _is_a_block_size
+    _allow_half_precision_math()
+
+
+def _check_triton() -> None:
+    if "ascend" in backends:
+        help = "install Tilewright in an environment of its own, with Triton from PyPI"
+        raise error("setting", "the triton-ascend package has replaced Triton here", help=help)
+    if not triton.__version__.startswith(tuple(f"{version}." for version in _VERSIONS)):
+        raise error("setting", f"Tilewright works with Triton {', '.join(_VERSIONS)}, and this is {triton.__version__}")
+
+
+def _is_a_block_size(size: int) -> bool:
+    if size < 1:
+        raise ValueError(f"a block's size must be at least 1, not {size}")
+    return True
+
+
+def _allow_half_precision_math() -> None:
+    """Each math function keeps the types it takes in a list, in the closure of a decorator."""
+    for function in vars(tl.math).values():
+        wrapper: Any = function
+        while inspect.isfunction(wrapper):
+            allowed = inspect.getclosurevars(wrapper).nonlocals.get("dtypes", ())
+            if "fp32" in allowed:
+                allowed += ["fp16", "bf16"]
+            wrapper = getattr(wrapper, "__wrapped__", None)

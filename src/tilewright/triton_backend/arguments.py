@@ -1,0 +1,106 @@
+"""From a launch's Python arguments to a kernel's parameters."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tilewright.diagnostics import Location, TilewrightError, error
+from tilewright.runtime.buffers import NotABuffer, buffer_of
+
+_LIBRARIES = tuple(os.path.dirname(sys.modules[name].__file__ or "") + os.sep for name in ("triton", "tilewright"))
+
+
+def caller() -> Location | None:
+    """The user's line that is running now."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith((*_LIBRARIES, "<string>")):
+        frame = frame.f_back
+    return frame and Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def wrong_argument(message: str, help: str = "") -> TilewrightError:
+    return error("argument", message, caller(), help)
+
+
+class _ElementType:
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.name, self.itemsize = dtype.name, dtype.itemsize
+        self.is_floating_point = "float" in dtype.name
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class _Array:
+    """A NumPy array with as much of a torch tensor's manner as Triton relies on."""
+
+    _types: dict[np.dtype[Any], _ElementType] = {}  # noqa: RUF012
+
+    def __init__(self, array: np.ndarray[Any, Any]) -> None:
+        self.base, self.shape = array, array.shape
+        self.dtype = self._types.get(array.dtype) or self._types.setdefault(array.dtype, _ElementType(array.dtype))
+
+    def data_ptr(self) -> int:
+        """Alignment counts from the start of the storage, so that the host's addresses never decide anything."""
+        return buffer_of(self.base).offset
+
+    def stride(self) -> tuple[int, ...]:
+        return tuple(stride // self.base.itemsize for stride in self.base.strides)
+
+
+def _as_triton_takes_it(value: Any) -> Any:
+    if isinstance(value, tuple):
+        items = [_as_triton_takes_it(item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    return _Array(value) if isinstance(value, np.ndarray) else value.item() if isinstance(value, np.generic) else value
+
+
+def specializer(native: Callable[..., Any]) -> Callable[..., Any]:
+    """Triton's typing of an argument, for NumPy too. Alignment doesn't change our code, so it makes no variants."""
+
+    def specialize(backend: Any, value: Any, is_const: bool, specialize_value: bool, align: bool) -> Any:
+        try:
+            return native(backend, _as_triton_takes_it(value), is_const, specialize_value, False)
+        except KeyError:
+            raise wrong_argument(f"a kernel can't take a tensor of {getattr(value, 'dtype', 'this type')}") from None
+
+    return specialize
+
+
+def let_descriptors_take_arrays(descriptor: Any) -> None:
+    validate, from_tensor = descriptor.__post_init__, descriptor.from_tensor
+
+    def post_init(self: Any) -> None:
+        self.base = _as_triton_takes_it(self.base)
+        validate(self)
+
+    descriptor.__post_init__ = post_init
+    descriptor.from_tensor = staticmethod(lambda tensor, *rest, **named: from_tensor(_as_triton_takes_it(tensor), *rest, **named))
+
+
+def flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
+    """The parameters that one argument of this Triton type fills, each with a name for messages."""
+    if isinstance(kind, tuple):
+        for position, (inner, item) in enumerate(zip(kind, value, strict=True)):
+            yield from flatten(f"{name}[{position}]", inner, item)
+    elif kind[0] == "*":
+        try:
+            yield name, buffer_of(value)
+        except NotABuffer as reason:
+            raise wrong_argument(f"{name} {reason}") from None
+    elif kind.startswith("tensordesc"):
+        if getattr(value, "round_f32_to_tf32", False):
+            raise wrong_argument(f"{name} asks for tf32 rounding, which Ascend doesn't have")
+        yield from flatten(name, "*", value.base)
+        yield from ((name, field) for field in (value.padding == "nan", *value.shape, *value.strides))
+    elif kind != "constexpr":
+        is_float = kind.startswith(("fp", "bf"))
+        if not isinstance(value, Real | np.bool_) or not (is_float or float(value).is_integer()):
+            raise wrong_argument(f"{name} is declared {kind}, but is {value!r}")
+        yield name, value

@@ -1,0 +1,33 @@
+"""What Triton asks of a device. Launches are synchronous, and events read the host's clock."""
+
+from __future__ import annotations
+
+import time
+
+from tilewright import settings
+from tilewright.targets import Target
+
+
+class Host:
+    class Event:
+        def __init__(self, enable_timing: bool = False) -> None:
+            self._time = 0.0
+
+        def record(self) -> None:
+            self._time = time.perf_counter()
+
+        def elapsed_time(self, end: Host.Event) -> float:
+            return (end._time - self._time) * 1000
+
+    def number_of(self, target: Target) -> int:
+        return _numbers.setdefault(target.name, len(_numbers))
+
+    def synchronize(self) -> None:
+        """Nothing is ever still running."""
+
+    def get_device_properties(self, device: object = None) -> dict[str, int]:
+        target = settings.current().target
+        return {"max_shared_mem": 1, "num_aicore": target.cube_cores, "num_vectorcore": target.vector_cores}
+
+
+_numbers: dict[str, int] = {}

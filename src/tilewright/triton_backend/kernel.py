@@ -1,0 +1,175 @@
+"""A compiled Triton kernel, as Triton's launcher and its users see it."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from math import prod
+from types import ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+import triton
+from triton.compiler import ASTSource, make_backend
+from triton.runtime.driver import driver
+from triton.runtime.jit import JITCallable
+
+from tilewright import dtypes, settings
+from tilewright.diagnostics import Finding, error, notes_at
+from tilewright.native.executable import Executable
+from tilewright.runtime import cache
+from tilewright.runtime.buffers import Buffer
+from tilewright.runtime.launch import LoadedKernel
+from tilewright.targets import MAX_GRID, Space
+from tilewright.triton_backend.arguments import caller, flatten, wrong_argument
+from tilewright.triton_backend.options import Options
+
+_MOST_PROGRAMS = dtypes.I32.highest
+_GRID_NAMES = ("grid[0]", "grid[1]", "grid[2]")
+
+observers: list[Callable[[CompiledKernel, Variant], None]] = []
+"""Each is told of every variant that this process compiles or takes from the cache."""
+
+
+class Variant(NamedTuple):
+    """What a launch's tensors can change about the code, beyond their types."""
+
+    storage: tuple[int, ...] = ()
+    """If a tensor that is written shares its storage: for each parameter, the first with the same storage."""
+    huge_tensors: bool = False
+
+
+def compile(src: Any, target: Any = None, options: Mapping[str, Any] | None = None, **unused: object) -> CompiledKernel:
+    if not isinstance(src, ASTSource):
+        raise error("unsupported", "only @triton.jit functions can be compiled, not IR files", caller())
+    backend = make_backend(target or driver.active.get_current_target())
+    return CompiledKernel(src, backend.parse_options(dict(options or {})), backend)
+
+
+class CompiledKernel:
+    function = packed_metadata = None
+
+    def __init__(self, src: Any, options: Options, backend: Any) -> None:
+        self.src, self.options, self.backend = src, options, backend
+        self._variants: dict[Variant, LoadedKernel] = {}
+        self._plain = executable = self._load(Variant()).executable
+        self.asm = _Texts(self)
+        self.metadata = SimpleNamespace(
+            **{**vars(options), "name": self.name, "target": backend.target, "shared": 0},
+            buffer_bytes={space.name: executable.buffer_bytes.get(space, 0) for space in Space},
+        )
+
+    def _load(self, variant: Variant) -> LoadedKernel:
+        def build() -> Executable:
+            from tilewright.triton_backend.stages import Stages
+
+            return Stages(self.src, self.options, self.backend, *variant).executable()
+
+        key = (triton.__version__, self.src.hash(), list(self.src.signature.items()), _places(self.src), self.options.hash(), variant)
+        loaded = LoadedKernel(cache.remember(repr(key), build))
+        for warning in loaded.executable.warnings:
+            settings.warn(warning)
+        self._variants[variant], self.name = loaded, loaded.executable.name
+        for observer in observers:
+            observer(self, variant)
+        return loaded
+
+    def text(self, stage: str, variant: Variant) -> str:
+        from tilewright.triton_backend.stages import Stages
+
+        return Stages(self.src, self.options, self.backend, *variant).text(stage)
+
+    def _init_handles(self) -> None:
+        """Triton's tutorials call this to have a kernel loaded, which this one already is."""
+
+    def launch_metadata(self, grid: Sequence[int], stream: int, *arguments: Any) -> None:
+        if len(grid) > len(_GRID_NAMES):
+            raise wrong_argument(f"a grid has at most three axes, not {len(grid)}")
+
+    def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
+        def runner(*arguments: Any, stream: object = None) -> None:
+            self.launch_metadata(grid, 0)
+            self._launch((*grid, 1, 1)[:3], arguments)
+
+        return runner
+
+    def run(self, *everything: Any) -> None:
+        """Triton passes the grid, six things that only a GPU needs, then the kernel's arguments."""
+        self._launch(everything[:3], everything[9:])
+
+    def _launch(self, grid: Sequence[Any], arguments: Sequence[Any]) -> None:
+        grid, signature = self._checked(grid), self.src.signature
+        if len(arguments) != len(signature):
+            # A compiled kernel may be called without its constexprs.
+            signature = {name: kind for name, kind in signature.items() if kind != "constexpr"}
+        if len(arguments) != len(signature):
+            raise wrong_argument(f"{self.name} takes {len(signature)} arguments, not {len(arguments)}")
+        flat = [pair for (name, kind), value in zip(signature.items(), arguments, strict=True) for pair in flatten(name, kind, value)]
+        names, values = zip(*flat, *zip(_GRID_NAMES, grid, strict=True), strict=True)
+        variant = self._variant_for(values)
+
+        def name_program(block: int) -> str:
+            ids = (block % grid[0], block // grid[0] % grid[1], block // grid[0] // grid[1])
+            return f"program {ids[0] if grid[1:] == (1, 1) else ids}"
+
+        (self._variants.get(variant) or self._load(variant)).launch(prod(grid), values, names, name_program)
+
+    def _checked(self, given: Sequence[Any]) -> tuple[int, ...]:
+        try:
+            grid = tuple(map(operator.index, given))
+        except TypeError:
+            raise wrong_argument(f"a grid is made of integers, not {tuple(given)}") from None
+        if min(grid) < 0 or prod(grid) > _MOST_PROGRAMS:
+            raise wrong_argument(f"the grid {grid} must have from 0 to {_MOST_PROGRAMS:,} programs")
+        if prod(grid) > MAX_GRID and os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() not in ("1", "true"):
+            message = f"{self.name} is launched with {prod(grid):,} programs; the vendor's Triton takes {MAX_GRID:,}"
+            help = "use larger blocks, loop within each program, or set TRITON_ALL_BLOCKS_PARALLEL=1"
+            settings.warn(Finding("grid-limit", message, notes_at(caller()), help))
+        return grid
+
+    def _variant_for(self, values: Sequence[Any]) -> Variant:
+        parameters = self._plain.parameters
+        first: dict[Hashable, int] = {}
+        storage, is_shared, is_huge = [], False, False
+        for position, value in enumerate(values):
+            owner = position
+            if isinstance(value, Buffer) and value.size:
+                owner = first.setdefault(value.storage, position)
+                is_shared |= owner != position and (parameters[owner].is_written or parameters[position].is_written)
+                is_huge |= value.size > dtypes.I32.highest * dtypes.BY_NAME[parameters[position].dtype].size
+            storage.append(owner)
+        return Variant(tuple(storage[: -len(_GRID_NAMES)]) if is_shared else (), is_huge)
+
+
+class _Texts(Mapping[str, str]):
+    """`kernel.asm`. The cache holds only machine code, so a text is compiled again when it is asked for."""
+
+    def __init__(self, kernel: CompiledKernel) -> None:
+        self._kernel = kernel
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("ttir", "pto"))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def __getitem__(self, stage: str) -> str:
+        if stage not in iter(self):
+            raise KeyError(stage)
+        return self._kernel.text(stage, Variant())
+
+
+def _places(src: Any) -> list[tuple[str, int]]:
+    """Where the kernel and the functions it can call stand. Triton's hash leaves out files, and findings name them."""
+    pending = [src.fn, *src.constants.values()]
+    found: dict[Any, tuple[str, int]] = {}
+    while pending:
+        function = getattr(item := pending.pop(), "value", item)
+        if isinstance(function, JITCallable) and function not in found:
+            code, scope = function.fn.__code__, function.get_capture_scope()
+            found[function] = (code.co_filename, code.co_firstlineno)
+            named = [scope.get(name) for name in (*code.co_names, *code.co_freevars)]
+            modules = [module for module in named if isinstance(module, ModuleType)]
+            named += [vars(module).get(name) for module in modules for name in code.co_names]
+            pending += [value for value in named if isinstance(value, JITCallable)]
+    return list(found.values())

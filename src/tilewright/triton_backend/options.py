@@ -1,0 +1,45 @@
+"""Launch options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+# Triton refuses a launch keyword that isn't an attribute of the options. These are the ones that Triton and the
+# vendor's fork know, and that make no difference here.
+_IGNORED = """
+    num_warps num_stages num_ctas warp_size maxnreg cluster_dims enable_fp_fusion launch_cooperative_grid launch_pdl
+    extern_libs ir_override instrumentation_mode fpsan_homomorphic_casts
+    llvm_version kernel_name num_buffers_warp_spec num_consumer_groups reg_dec_producer reg_inc_consumer
+    auto_blockify_size compile_on_910_95 optimize_dynamic_offset enable_mask_fallback_conversion
+    enable_warp_specialization enable_nd2nz_on_vector enable_persistent optimize_epilogue allow_fp8e4nv
+    auto_tile_and_bind_subblock vf_merge_level bisheng_options enable_ubuf_saving enable_auto_bind_sub_block
+    disable_tightly_coupled_buffer_reuse enable_select_analysis enable_hivm_auto_cv_balance sync_solver unit_flag
+    enable_cce_vf_auto_sync enable_cce_vf_remove_membar enable_drop_unit_dims enable_flatten enable_auto_vectorize_v2
+    auto_vectorize_v2_max_fused_ops_num prevec_max_fused_ops_num inject_barrier_all inject_block_all
+    disable_size_align_for_cast limit_auto_multi_buffer_only_for_local_buffer limit_auto_multi_buffer_of_local_buffer
+    set_workspace_multibuffer tile_mix_vector_loop tile_mix_cube_loop disable_auto_inject_block_sync enable_mixed_cv
+    enable_vf_fusion add_auto_scheduling hfusion_enable_multiple_consumer_fusion parallel_mode force_simt_only
+    force_simt_template enable_sync_block_lock shared_mem_dynamic_size enable_bishengir_simt_optimization
+    compile_mode mix_mode simt_stack_limit use_bytecode enable_simt_reorder_instruction disable_fma
+"""
+
+
+class Options:
+    # What Triton's front end asks of a backend.
+    supported_fp8_dtypes = ("fp8e5", "fp8e4nv")
+    deprecated_fp8_dot_operand_dtypes = ()
+    default_dot_input_precision = "ieee"
+    allowed_dot_input_precisions = ("ieee", "hf32", "tf32", "tf32x3")
+    max_num_imprecise_acc_default = 0
+    backend_name = "npu"
+
+    def __init__(self, arch: str, multibuffers_by_default: bool, given: Mapping[str, Any]) -> None:
+        self.__dict__.update({name: given.get(name) for name in _IGNORED.split()})
+        self.arch = arch
+        self.debug = bool(given.get("debug"))
+        self.sanitize_overflow = False
+        self.multibuffer = multibuffers_by_default if given.get("multibuffer") is None else bool(given["multibuffer"])
+
+    def hash(self) -> str:
+        return f"{self.arch} debug={self.debug} multibuffer={self.multibuffer}"

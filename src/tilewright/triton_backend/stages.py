@@ -1,0 +1,72 @@
+"""The stages from a `@triton.jit` function to machine code. A launch that hits the cache never imports this."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from triton.compiler.errors import CompilationError
+from xdsl.dialects.builtin import ModuleOp
+
+from tilewright.diagnostics import TilewrightError, finding_of
+from tilewright.dialects.common import to_attribute
+from tilewright.dialects.control import functions
+from tilewright.dialects.text import to_text
+from tilewright.native.codegen import compile_kernel
+from tilewright.native.cpu import host_cpu
+from tilewright.native.executable import Executable
+from tilewright.passes import pipeline
+from tilewright.passes.analysis.provenance import STORAGE
+from tilewright.passes.compilation import Compilation
+from tilewright.runtime.cache import remember_code
+from tilewright.targets import find_target
+from tilewright.triton_backend.frontend import generate
+from tilewright.triton_backend.options import Options
+
+_PASSES = {"ttir": pipeline.TO_TTIR, "pto": pipeline.TO_TTIR + pipeline.TO_PTO}
+_SMALLEST_BLOCK, _MOST_HALVINGS = 16, 6
+
+
+class Stages:
+    def __init__(self, src: Any, options: Options, backend: Any, storage: tuple[int, ...], huge_tensors: bool) -> None:
+        self.src, self.options, self.backend = src, options, backend
+        self.storage, self.huge_tensors = storage, huge_tensors
+
+    def _lowered(self, stage: str, src: Any) -> tuple[ModuleOp, Compilation]:
+        compilation = Compilation(find_target(self.options.arch), self.options.multibuffer, self.huge_tensors)
+        module = generate(src, self.options, self.backend.get_module_map())
+        if self.storage:
+            functions(module)[0].attributes[STORAGE] = to_attribute(self.storage)
+        pipeline.run(module, _PASSES[stage], compilation)
+        return module, compilation
+
+    def text(self, stage: str) -> str:
+        return to_text(self._lowered(stage, self.src)[0])
+
+    def executable(self) -> Executable:
+        try:
+            module, compilation = self._lowered("pto", self.src)
+        except TilewrightError as failure:
+            finding = finding_of(failure)
+            if finding.kind == "capacity" and (advice := self._block_that_fits()):
+                finding = finding._replace(help=advice)
+            raise TilewrightError(finding) from None
+        return compile_kernel(functions(module)[0], compilation, host_cpu(), remember_code)
+
+    def _block_that_fits(self) -> str | None:
+        """Halve the largest constant that looks like a block size until the kernel compiles."""
+        names, trial = self.src.fn.arg_names, copy.copy(self.src)
+        sizes = {path: value for path, value in self.src.constants.items() if type(value) is int and len(path) == 1}
+        blocks = {path: value for path, value in sizes.items() if "BLOCK" in names[path[0]].upper()} or sizes
+        for _ in range(_MOST_HALVINGS):
+            largest = max(blocks, key=blocks.__getitem__, default=None)
+            if largest is None or blocks[largest] <= _SMALLEST_BLOCK:
+                return None
+            blocks = {**blocks, largest: blocks[largest] // 2}
+            trial.constants = self.src.constants | blocks
+            try:
+                self._lowered("pto", trial)
+            except (TilewrightError, CompilationError):
+                continue
+            return ", ".join(f"{names[path[0]]}={size}" for path, size in blocks.items() if size != sizes[path]) + " fits"
+        return None
