@@ -60,7 +60,9 @@ def main():
         elapsed = time.perf_counter() - started
         error = np.abs(out - reference(q, k, v)).max()
         assert error < 2e-3, error
-        print(f"flash attention of {shape}: differs from NumPy by at most {error:.1e}; {elapsed * 1e3:.1f} ms on this CPU")
+        print(
+            f"flash attention of {shape}: differs from NumPy by at most {error:.1e}; {elapsed * 1e3:.1f} ms on this CPU"
+        )
     used = ", ".join(f"{name} {size / 1024:.0f} KiB" for name, size in kernel.metadata.buffer_bytes.items())
     print(f"buffers used on {kernel.metadata.arch}: {used}")
 

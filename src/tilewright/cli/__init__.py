@@ -21,10 +21,14 @@ _SCRIPT_OWNS_THE_REST = {"allow_interspersed_args": False}
 
 TargetOption = Annotated[
     str | None,
-    typer.Option(metavar="T", show_default=False, help="A chip, or a2, a3 or a5. Default: TRITON_ASCEND_ARCH, or Ascend910B1."),
+    typer.Option(
+        metavar="T", show_default=False, help="A chip, or a2, a3 or a5. Default: TRITON_ASCEND_ARCH, or Ascend910B1."
+    ),
 ]
 Script = Annotated[str, typer.Argument(metavar="SCRIPT", show_default=False, help="A Python script.")]
-Arguments = Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...", show_default=False, help="The script's own.")]
+Arguments = Annotated[
+    list[str] | None, typer.Argument(metavar="[ARGS]...", show_default=False, help="The script's own.")
+]
 
 
 class Stage(StrEnum):
@@ -76,7 +80,9 @@ def export(
 
     tilewright.activate(target)
     exporter = Exporter(directory, emit)
-    kernel.observers.append(lambda compiled, variant: exporter.add(compiled.name, compiled.options.arch, compiled.text(emit, variant)))
+    kernel.observers.append(
+        lambda compiled, variant: exporter.add(compiled.name, compiled.options.arch, compiled.text(emit, variant))
+    )
     try:
         run_program(script, arguments or [], is_module=False)
     finally:
@@ -88,7 +94,9 @@ def export(
 
 @app.command()
 def opt(
-    file: Annotated[str, typer.Argument(metavar="FILE", show_default=False, help="IR as text, or - for standard input.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", show_default=False, help="IR as text, or - for standard input.")
+    ],
     passes: Annotated[str, typer.Option("-p", "--passes", metavar="A,B", help="Passes in order, or `all`.")] = "",
     target: TargetOption = None,
     multibuffer: Annotated[bool | None, typer.Option(show_default=False, help="Default: on for a2 and a3.")] = None,

@@ -48,7 +48,9 @@ def _report(failure: BaseException) -> None:
     ours, tritons = (os.path.dirname(sys.modules[name].__file__ or "") + os.sep for name in ("tilewright", "triton"))
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(failure.__traceback__)]
     is_ours = any(file.startswith(tuple(ours + layer for layer in ("passes", "native", "runtime"))) for file in files)
-    is_expected = isinstance(failure, TilewrightError | KeyboardInterrupt) or type(failure).__module__.startswith("triton")
+    is_expected = isinstance(failure, TilewrightError | KeyboardInterrupt) or type(failure).__module__.startswith(
+        "triton"
+    )
     if not is_ours or is_expected:
         _drop_frames(failure, (ours, tritons, "<frozen"))
     if isinstance(failure, TilewrightError):

@@ -16,6 +16,8 @@ from tilewright.dialects.common import IR_TYPES, Shape, dtype_of, element_of, sh
 from tilewright.dialects.fold import Number, constant_of, fold
 from tilewright.dtypes import BOOL, INDEX, DType
 
+OpClass = type[Operation]
+
 
 def _operator(on_ints: str, on_floats: str = "", *, swapped: bool = False) -> Callable[[Term, Term | Number], Term]:
     def method(self: Term, other: Term | Number) -> Term:
@@ -101,7 +103,7 @@ class Term:
             return self.cast("truncf" if source.is_float else "trunci", dtype)
         return self.cast("extf" if source.is_float else "extui" if source is BOOL else "extsi", dtype)
 
-    def _moved(self, op: type[Operation], shape: Shape, **attributes: object) -> Term:
+    def _moved(self, op: OpClass, shape: Shape, **attributes: object) -> Term:
         return self.builder.value(op, [self], shaped(element_of(self.type), shape), **attributes)
 
     def broadcast(self, shape: Shape) -> Term:
@@ -174,6 +176,9 @@ class Builder:
         self.block, self.anchor, self.location = saved
 
     def insert(self, op: Operation) -> Operation:
+        """Moves `op` here if it stands somewhere else."""
+        if op.parent is not None:
+            op.parent.detach_op(op)
         if self.anchor is None:
             self.block.add_op(op)
         else:
@@ -182,14 +187,14 @@ class Builder:
 
     def op(
         self,
-        kind: type[Operation],
+        op_class: OpClass,
         operands: Sequence[Operand] = (),
         results: Sequence[Attribute] = (),
         regions: Sequence[Region] = (),
         properties: dict[str, Attribute] | None = None,
         **attributes: object,
     ) -> Operation:
-        op = kind.create(
+        op = op_class.create(
             operands=[operand.value if isinstance(operand, Term) else operand for operand in operands],
             result_types=results,
             regions=regions,
@@ -199,8 +204,8 @@ class Builder:
         )
         return self.insert(op)
 
-    def value(self, kind: type[Operation], operands: Sequence[Operand], result: Attribute, **attributes: object) -> Term:
-        return Term(self, self.op(kind, operands, [result], (), None, **attributes).results[0])
+    def value(self, op_class: OpClass, operands: Sequence[Operand], result: Attribute, **attributes: object) -> Term:
+        return Term(self, self.op(op_class, operands, [result], (), None, **attributes).results[0])
 
     def copy(self, op: Operation, operands: Sequence[Operand], results: Sequence[Attribute]) -> Operation:
         """An op like `op` with other operands and types."""
@@ -244,7 +249,13 @@ class Builder:
 
     @contextmanager
     def loop(
-        self, stop: Term | int, *, start: Term | int = 0, step: int = 1, carried: Sequence[Term] = (), **attributes: object
+        self,
+        stop: Term | int,
+        *,
+        start: Term | int = 0,
+        step: int = 1,
+        carried: Sequence[Term] = (),
+        **attributes: object,
     ) -> Iterator[Loop]:
         """A loop over an `index`. One that is known to run once is just its body."""
         first, last = self.index(start), self.index(stop)

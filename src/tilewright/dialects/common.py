@@ -142,11 +142,22 @@ class PlainOp(IRDLOperation):
         signature = parser.parse_function_type()
         regions = [parser.parse_region() for _ in cls.get_irdl_definition().regions]
         check_types(parser, operands, list(signature.inputs))
-        return cls.create(operands=operands, result_types=signature.outputs.data, attributes=attributes, regions=regions)
+        return cls.create(
+            operands=operands, result_types=signature.outputs.data, attributes=attributes, regions=regions
+        )
+
+
+def defined_ops(namespace: dict[str, Any]) -> list[type[Operation]]:
+    """The op classes of a module that have a name."""
+    classes = (item for item in namespace.values() if isinstance(item, type))
+    return [op_class for op_class in classes if issubclass(op_class, Operation) and "name" in vars(op_class)]
 
 
 def parse_operands(parser: Parser) -> list[SSAValue]:
-    return parser.parse_optional_undelimited_comma_separated_list(parser.parse_optional_operand, parser.parse_operand) or []
+    return (
+        parser.parse_optional_undelimited_comma_separated_list(parser.parse_optional_operand, parser.parse_operand)
+        or []
+    )
 
 
 def check_types(parser: Parser, operands: list[SSAValue], written: list[Attribute]) -> None:

@@ -50,7 +50,9 @@ def _ports(op: Operation) -> tuple[list[tuple[Operation, int]], list[tuple[Block
 def carries(op: Operation) -> list[Carry]:
     inlets, blocks = _ports(op)
     return [
-        Carry([(user, first + i) for user, first in inlets], [*(block.args[first + i] for block, first in blocks), result])
+        Carry(
+            [(user, first + i) for user, first in inlets], [*(block.args[first + i] for block, first in blocks), result]
+        )
         for i, result in enumerate(op.results)
     ]
 

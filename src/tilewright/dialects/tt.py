@@ -24,7 +24,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, MemoryReadEffect, Pure
 
-from tilewright.dialects.common import PlainOp, Setting, Shape, TritonPointer, parse_operands, shape_of
+from tilewright.dialects.common import PlainOp, Setting, Shape, TritonPointer, defined_ops, parse_operands, shape_of
 
 
 class BlockOfMemory(ParametrizedAttribute, TypeAttribute):
@@ -355,8 +355,4 @@ READS = (LoadOp, ReadOp, GatherOp)
 WRITES = (WriteOp, CopyOp, ScatterOp)
 """After access analysis. In both groups the first operand says where."""
 
-TT = Dialect(
-    "tt",
-    [op for op in tuple(globals().values()) if isinstance(op, type) and issubclass(op, PlainOp) and "name" in vars(op)],
-    [TritonPointer, DescriptorType, WindowType],
-)
+TT = Dialect("tt", defined_ops(globals()), [TritonPointer, DescriptorType, WindowType])

@@ -118,7 +118,12 @@ INSTRUCTIONS = (
         _spread,
         Lanes.ROW,
         Cost.REPEATS,
-        rules=(placed("dst"), placed("src", Space.UB, Layout.ND, Layout.DN), same_type("src dst"), column_of("src", "dst")),
+        rules=(
+            placed("dst"),
+            placed("src", Space.UB, Layout.ND, Layout.DN),
+            same_type("src dst"),
+            column_of("src", "dst"),
+        ),
     ),
     Instruction(
         "tcolexpand",

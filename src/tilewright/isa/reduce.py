@@ -46,7 +46,12 @@ def _of_rows(name: str, summary: str, combine: np.ufunc, on_a5: Collection[DType
         lambda x, out: combine.reduce(x, axis=1, keepdims=True, dtype=x.dtype),
         Lanes.ROW,
         Cost.REDUCTION,
-        rules=(placed("src"), placed("dst", Space.UB, Layout.ND, Layout.DN), same_type("src dst"), column_of("dst", "src")),
+        rules=(
+            placed("src"),
+            placed("dst", Space.UB, Layout.ND, Layout.DN),
+            same_type("src dst"),
+            column_of("dst", "src"),
+        ),
     )
 
 

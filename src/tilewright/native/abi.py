@@ -15,10 +15,7 @@ POISON = 0xFF
 
 
 class Record(ctypes.Structure):
-    def __class_getitem__(cls, field: str) -> int:
-        """`Record["field"]` is the field's offset."""
-        offset: int = getattr(cls, field).offset
-        return offset
+    """Python reads and writes `record.field`. Native code does `pointer[Record.field]`."""
 
 
 def _record(cls: RecordType) -> RecordType:
@@ -152,7 +149,9 @@ EVENT_BYTES = 2 * VECTORS_PER_CUBE * CROSS_CORE_IDS * 8
 _GAP = 576
 _BUFFERS = [(Space.UB, 256), (Space.UB, 256), (Space.L1, 512), (Space.L0A, 64), (Space.L0B, 64), (Space.L0C, 256)]
 *_STARTS, TASKS_OFFSET = accumulate((size * KIB + _GAP for _, size in _BUFFERS), initial=KIB)
-BUFFER_OFFSETS = {space: [at for (which, _), at in zip(_BUFFERS, _STARTS, strict=True) if which is space] for space in Space}
+BUFFER_OFFSETS = {
+    space: [at for (which, _), at in zip(_BUFFERS, _STARTS, strict=True) if which is space] for space in Space
+}
 """In a slot. There are two of UB."""
 
 PACKED_OPERAND_BYTES = 4 * 64 * KIB + _GAP

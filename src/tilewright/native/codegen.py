@@ -34,16 +34,22 @@ def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo
         CoreProgram(linkage, core, RULES).build(kernel)
     provenance = Provenance(kernel)
     stores = [touch for op in ops if op.name in ("pto.tstore", "pto.mscatter") for touch in touches(op, target.arch)]
-    written = frozenset().union(*(provenance.origins(touch.operand) for touch in stores if touch.effect is Effect.WRITE))
+    written = frozenset().union(
+        *(provenance.origins(touch.operand) for touch in stores if touch.effect is Effect.WRITE)
+    )
     parameters = tuple(
-        Parameter(dtype_of(arg.type).name, is_pointer(arg), is_pointer(arg) and may_alias(provenance.origins(arg), written))
+        Parameter(
+            dtype_of(arg.type).name, is_pointer(arg), is_pointer(arg) and may_alias(provenance.origins(arg), written)
+        )
         for arg in kernel.args
     )
     buffer_bytes = dict(compilation.buffer_bytes)
     for op in ops:
         if isinstance(op, pto.AllocTileOp) and op.address:
             tile = pto.tile_of(op.result)
-            buffer_bytes[tile.space] = max(buffer_bytes.get(tile.space, 0), int(constant_of(op.address) or 0) + tile.bytes)
+            buffer_bytes[tile.space] = max(
+                buffer_bytes.get(tile.space, 0), int(constant_of(op.address) or 0) + tile.bytes
+            )
     return Executable(
         name=kernel.sym_name.data,
         location=location_of(kernel),

@@ -54,11 +54,13 @@ def word_types(ir_type: Attribute) -> list[Type]:
 
 
 class CoreProgram:
-    def __init__(self, linkage: Linkage, core: Core, rules: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]]) -> None:
+    def __init__(
+        self, linkage: Linkage, core: Core, rules: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]]
+    ) -> None:
         self.linkage, self.core, self._rules = linkage, core, rules
         self.f = Function(linkage.module, core.value, LONG, [POINTER])
         (self.task,) = self.f.arguments
-        self.launch, self.slot = self.task.follow(Task["launch"]), self.task.follow(Task["slot"])
+        self.launch, self.slot = self.task.follow(Task.launch), self.task.follow(Task.slot)
         self._registers: dict[SSAValue, Words] = {}
         self._in_frame: dict[SSAValue, int] = {}
         self._frame_end = FRAME_OFFSET
@@ -67,11 +69,11 @@ class CoreProgram:
     def build(self, kernel: func.FuncOp) -> None:
         f, ops = self.f, self._own_ops(kernel.body.block)
         self._suspensions = Suspensions(ops)
-        self.task[Task["fuel"]] = _FUEL
+        self.task[Task.fuel] = _FUEL
         start = f.block()
-        self._dispatch = f.builder.switch(self.task[Task["resume_point"]].ir, start)
+        self._dispatch = f.builder.switch(self.task[Task.resume_point].ir, start)
         f.builder.position_at_end(start)
-        offset, arguments = 0, self.launch.follow(Launch["arguments"])
+        offset, arguments = 0, self.launch.follow(Launch.arguments)
         for argument in kernel.args:
             types = word_types(argument.type)
             if argument.uses:
@@ -167,7 +169,7 @@ class CoreProgram:
         self.f.builder.position_at_end(block)
 
         def suspend(status: Status) -> None:
-            self.task[Task["resume_point"]] = number
+            self.task[Task.resume_point] = number
             self.f.finish(status)
 
         return suspend
@@ -175,7 +177,7 @@ class CoreProgram:
     def _burn_fuel(self, loop: Operation, status: Status) -> None:
         if loop in self._suspensions.watched:
             suspend = self.resume_point()
-            self.task[Task["fuel"]] = fuel = self.task[Task["fuel"]] - 1
+            self.task[Task.fuel] = fuel = self.task[Task.fuel] - 1
             with self.f.when(fuel < 0):
                 suspend(status)
 

@@ -62,7 +62,9 @@ class Value:
         return isinstance(self.element, ir.FloatType)
 
     def like(self, other: Value | Number) -> Value:
-        return other.spread(self.lanes) if isinstance(other, Value) else self.f.constant(other, self.element, self.lanes)
+        return (
+            other.spread(self.lanes) if isinstance(other, Value) else self.f.constant(other, self.element, self.lanes)
+        )
 
     def unified(self, other: Value | Number) -> tuple[Value, Value]:
         right = self.like(other)
@@ -100,7 +102,9 @@ class Value:
         return self ^ -1
 
     def where(self, if_true: Value | Number, if_false: Value | Number) -> Value:
-        model = next((side for side in (if_true, if_false) if isinstance(side, Value)), self.f.long(0)).spread(self.lanes)
+        model = next((side for side in (if_true, if_false) if isinstance(side, Value)), self.f.long(0)).spread(
+            self.lanes
+        )
         return self.new(self.f.builder.select(self.ir, model.like(if_true).ir, model.like(if_false).ir))
 
     def intrinsic(self, name: str, *others: Value | Number) -> Value:
@@ -140,16 +144,19 @@ class Value:
     def store(self, value: Value | int) -> None:
         self.f.builder.store(self.f.long(value).ir, self.ir, align=1)
 
-    def __getitem__(self, offset: int) -> Value:
-        """A field of the record that this points to."""
-        return (self + offset).load()
+    def field(self, field: int) -> Value:
+        """The address of a field of the record that this points to, given as in `abi` or by its offset."""
+        return self + getattr(field, "offset", field)
 
-    def __setitem__(self, offset: int, value: Value | int) -> None:
-        (self + offset).store(value)
+    def __getitem__(self, field: int) -> Value:
+        return self.field(field).load()
 
-    def follow(self, offset: int) -> Value:
+    def __setitem__(self, field: int, value: Value | int) -> None:
+        self.field(field).store(value)
+
+    def follow(self, field: int) -> Value:
         """A field that holds a pointer."""
-        return (self + offset).load(POINTER)
+        return self.field(field).load(POINTER)
 
     def load_shared(self) -> Value:
         """A field that another thread may change."""
@@ -176,7 +183,9 @@ class Variable:
 
 
 class Function:
-    def __init__(self, module: Any, name: str, result: Type, parameters: Sequence[Type], *, is_private: bool = False) -> None:
+    def __init__(
+        self, module: Any, name: str, result: Type, parameters: Sequence[Type], *, is_private: bool = False
+    ) -> None:
         self.module, self.ir = module, ir.Function(module, ir.FunctionType(result, parameters), name)
         self.ir.attributes.add("nounwind")
         self.ir.linkage = "internal" if is_private else ""

@@ -108,7 +108,9 @@ def _log(x: Value) -> Value:
     # log(1 + f) = 2 atanh(s), with s = f / (2 + f).
     s = fraction / (fraction + 2.0)
     tail = _polynomial(s * s, [2 / 9, 2 / 7, 2 / 5, 2 / 3]) * (s * s)
-    result = doublings.multiply_add(_LN2_HIGH, doublings.multiply_add(_LN2_LOW, s.multiply_add(tail - fraction, fraction)))
+    result = doublings.multiply_add(
+        _LN2_HIGH, doublings.multiply_add(_LN2_LOW, s.multiply_add(tail - fraction, fraction))
+    )
     special = x.eq(0.0).where(-math.inf, (x < 0.0).where(math.nan, x))
     return ((x > 0.0) & (x < math.inf)).where(result, special)
 

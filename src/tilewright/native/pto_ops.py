@@ -42,7 +42,7 @@ def _element(program: CoreProgram, op: pto.InstructionOp) -> Words | None:
     spec, index = pto.tile_of(tile), program.scalar(offset)
     site = program.site(op, f"the offset lies outside the tile's {spec.rows * spec.cols} elements")
     program.require(index.below(spec.rows * spec.cols), FaultKind.BAD_TILE, site)
-    start = program.scalar(tile)[TileRecord["address"]]
+    start = program.scalar(tile)[TileRecord.address]
     address = buffer_start(program.task, spec.space) + (start + index * spec.dtype.size)
     if reads:
         return (address.load(storage_type(spec.dtype)),)
@@ -63,14 +63,18 @@ def _alloc_tile(program: CoreProgram, op: pto.AllocTileOp) -> Words:
         return (Value(f, linkage.records[fields]),)
     start, given = program.scalar(op.address), map(program.scalar, op.open_extents)
     valid = [next(given) if extent is None else f.long(extent) for extent in tile.valid]
-    checks = [extent.below(most + 1) for extent, most, known in zip(valid, (tile.rows, tile.cols), tile.valid, strict=True) if known is None]
+    checks = [
+        extent.below(most + 1)
+        for extent, most, known in zip(valid, (tile.rows, tile.cols), tile.valid, strict=True)
+        if known is None
+    ]
     if address is None:
         room = linkage.target.capacity[tile.space] - tile.bytes
         checks += [start.below(room + 1), (start & (tile.space.alignment - 1)).eq(0)]
     site = program.site(op, f"the address or valid region of a {tile.rows} x {tile.cols} tile is out of range")
     program.require(reduce(Value.__and__, checks), FaultKind.BAD_TILE, site)
     offset = program.reserve(ctypes.sizeof(TileRecord))
-    for position, field in enumerate((start, tile.rows, tile.cols, *valid)):
+    for position, field in enumerate([start, f.long(tile.rows), f.long(tile.cols), *valid]):
         program.task[offset + 8 * position] = field
     return (program.task + offset,)
 
@@ -83,8 +87,8 @@ def _add_pointer(program: CoreProgram, op: pto.AddPointerOp) -> Words:
 def _cast_pointer(program: CoreProgram, op: pto.CastPointerOp) -> Words:
     words = program.words(op.source)
     if not is_pointer(op.source):
-        return program.launch.follow(Launch["regions"]), words[0].resized(LONG)
-    return words if is_pointer(op.result) else (words[0][Region["base"]] + words[1],)
+        return program.launch.follow(Launch.regions), words[0].resized(LONG)
+    return words if is_pointer(op.result) else (words[0][Region.base] + words[1],)
 
 
 def _partition(program: CoreProgram, op: pto.PartitionOp) -> Words:
@@ -99,7 +103,9 @@ def _flag(program: CoreProgram, op: pto.FlagOp) -> None:
     """A core runs in program order, so a flag that isn't set by the time it is waited for never will be."""
     source, target = op.pipes
     event = program.scalar(op.dynamic_event) & (EVENT_IDS - 1) if op.dynamic_event else op.event or 0
-    counter = program.task + (event + (FLAGS_OFFSET + (_PIPE_NUMBERS[source] * len(Pipe) + _PIPE_NUMBERS[target]) * EVENT_IDS))
+    counter = program.task + (
+        event + (FLAGS_OFFSET + (_PIPE_NUMBERS[source] * len(Pipe) + _PIPE_NUMBERS[target]) * EVENT_IDS)
+    )
     count = counter.load(BYTE)
     if not op.sets:
         site = program.site(op, f"{target.name} waits for a flag from {source.name} that nothing has set")
@@ -111,21 +117,21 @@ def _event_counters(program: CoreProgram, op: pto.CrossCoreOp) -> list[Value]:
     on_cube = program.core is Core.CUBE
     first = EVENTS_OFFSET + 8 * (on_cube == isinstance(op, pto.CrossSetOp)) * VECTORS_PER_CUBE * CROSS_CORE_IDS
     if not on_cube:
-        return [program.slot + (program.task[Task["subblock"]] * (8 * CROSS_CORE_IDS) + (first + 8 * op.event))]
+        return [program.slot + (program.task[Task.subblock] * (8 * CROSS_CORE_IDS) + (first + 8 * op.event))]
     each = VECTORS_PER_CUBE if program.linkage.target.arch is Arch.A2A3 else 1
     return [program.slot + (first + 8 * (op.event + vector * CROSS_CORE_IDS)) for vector in range(each)]
 
 
 def _cross_set(program: CoreProgram, op: pto.CrossSetOp) -> None:
-    for counter in (*_event_counters(program, op), program.slot + Slot["signals"]):
+    for counter in (*_event_counters(program, op), program.slot.field(Slot.signals)):
         counter.store(counter.load() + 1)
 
 
 def _cross_wait(program: CoreProgram, op: pto.CrossWaitOp) -> None:
     suspend = program.resume_point()
     counters = _event_counters(program, op)
-    with program.f.when(reduce(Value.__or__, (counter.load().eq(0) for counter in counters))):
-        program.task[Task["waiting_site"]] = program.site(op, f"a {program.core.value} core waits for event {op.event}")
+    with program.f.when(reduce(Value.min, (counter.load() for counter in counters)).eq(0)):
+        program.task[Task.waiting_site] = program.site(op, f"a {program.core.value} core waits for event {op.event}")
         suspend(Status.WAITING)
     for counter in counters:
         counter.store(counter.load() - 1)
@@ -142,11 +148,11 @@ RULES: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]] = {
     pto.AllocTileOp: _alloc_tile,
     pto.AddPointerOp: _add_pointer,
     pto.CastPointerOp: _cast_pointer,
-    pto.WorkspaceOp: lambda program, op: (program.slot + Slot["workspace_base"], program.f.long(op.offset)),
+    pto.WorkspaceOp: lambda program, op: (program.slot.field(Slot.workspace_base), program.f.long(op.offset)),
     pto.MakeViewOp: lambda program, op: tuple(word for operand in op.operands for word in program.words(operand)),
     pto.PartitionOp: _partition,
-    pto.BlockIndexOp: lambda program, op: (program.task[Task["block"]],),
-    pto.SubBlockIndexOp: lambda program, op: (program.task[Task["subblock"]],),
+    pto.BlockIndexOp: lambda program, op: (program.task[Task.block],),
+    pto.SubBlockIndexOp: lambda program, op: (program.task[Task.subblock],),
     pto.FlagOp: _flag,
     pto.BarrierOp: lambda program, op: None,
     pto.CrossSetOp: _cross_set,

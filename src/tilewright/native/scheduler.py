@@ -31,25 +31,29 @@ def compile_scheduler(cpu: Cpu) -> bytes:
 class _Scheduler:
     def __init__(self, f: Function) -> None:
         self.f, (self.worker, self.deadline) = f, f.arguments
-        self.launch = self.worker.follow(Worker["launch"])
-        self.task_count = self.launch[Launch["tasks_per_block"]]
+        self.launch = self.worker.follow(Worker.launch)
+        self.task_count = self.launch[Launch.tasks_per_block]
 
     def build(self) -> None:
         f, worker = self.f, self.worker
-        rounds, wants_slot = Variable(f.long(0)), Variable(worker[Worker["open_slots"]].eq(0))
-        with f.repeat(lambda: (self.launch + Launch["stop"]).load_shared().eq(0)):
-            with f.when(wants_slot.value & (worker[Worker["open_slots"]] < worker[Worker["most_slots"]])):
-                self._open(self._slot(worker[Worker["open_slots"]]))
-                worker[Worker["open_slots"]] += 1
-            ran, least, most = Variable(f.constant(0, BIT)), Variable(f.long(Status.POLLING)), Variable(f.long(Status.DONE))
-            for number in f.count(worker[Worker["open_slots"]]):
+        rounds, wants_slot = Variable(f.long(0)), Variable(worker[Worker.open_slots].eq(0))
+        with f.repeat(lambda: self.launch.field(Launch.stop).load_shared().eq(0)):
+            with f.when(wants_slot.value & (worker[Worker.open_slots] < worker[Worker.most_slots])):
+                self._open(self._slot(worker[Worker.open_slots]))
+                worker[Worker.open_slots] += 1
+            ran, least, most = (
+                Variable(f.constant(0, BIT)),
+                Variable(f.long(Status.POLLING)),
+                Variable(f.long(Status.DONE)),
+            )
+            for number in f.count(worker[Worker.open_slots]):
                 slot = self._slot(number)
-                with f.when(slot[Slot["is_busy"]].eq(0)):
+                with f.when(slot[Slot.is_busy].eq(0)):
                     self._start_next_block(slot)
                 status = Variable(f.long(Status.DONE))
-                with f.when(slot[Slot["is_busy"]].ne(0)):
+                with f.when(slot[Slot.is_busy].ne(0)):
                     ran.value, status.value = f.constant(1, BIT), self._run(slot)
-                    slot[Slot["is_busy"]] = status.value
+                    slot[Slot.is_busy] = status.value
                 least.value, most.value = least.value.min(status.value), most.value.max(status.value)
             with f.when(~ran.value):
                 f.finish(0)
@@ -57,7 +61,7 @@ class _Scheduler:
             rounds.value += 1
             with f.when(most.value.ne(Status.DONE) | (rounds.value % _BLOCKS_PER_CLOCK_READ).eq(0)):
                 # A worker that wants a slot opens it first, as the next call won't remember.
-                may_leave = ~wants_slot.value | worker[Worker["open_slots"]].eq(worker[Worker["most_slots"]])
+                may_leave = ~wants_slot.value | worker[Worker.open_slots].eq(worker[Worker.most_slots])
                 with f.when(may_leave & (self._now() >= self.deadline)):
                     f.finish(1)
         f.finish(0)
@@ -68,62 +72,62 @@ class _Scheduler:
         return timespec[0] * 1_000_000_000 + timespec[8]
 
     def _slot(self, number: Value) -> Value:
-        return self.worker.follow(Worker["slots"]) + number * self.launch[Launch["slot_bytes"]]
+        return self.worker.follow(Worker.slots) + number * self.launch[Launch.slot_bytes]
 
     def _task(self, slot: Value, number: Value) -> Value:
-        return slot + abi.TASKS_OFFSET + number * self.launch[Launch["task_bytes"]]
+        return slot + abi.TASKS_OFFSET + number * self.launch[Launch.task_bytes]
 
     def _open(self, slot: Value) -> None:
         """Whatever a kernel may read before writing starts out as poison."""
         f, launch = self.f, self.launch
         f.fill(slot, 0, abi.EVENTS_OFFSET + abi.EVENT_BYTES)
         for space, offsets in abi.BUFFER_OFFSETS.items():
-            used = launch[Launch[f"used_{space.name.lower()}"]]
+            used = launch[getattr(Launch, f"used_{space.name.lower()}")]
             for copy, offset in enumerate(offsets):
                 f.fill(slot + offset, abi.POISON, (self.task_count > copy).where(used, 0))
-        workspace, size = self._task(slot, self.task_count), launch[Launch["workspace_bytes"]]
+        workspace, size = self._task(slot, self.task_count), launch[Launch.workspace_bytes]
         f.fill(workspace, abi.POISON, size)
-        slot[Slot["workspace_base"]] = workspace
-        slot[Slot["workspace_size"]] = slot[Slot["workspace_writable_size"]] = size
+        slot[Slot.workspace_base] = workspace
+        slot[Slot.workspace_size] = slot[Slot.workspace_writable_size] = size
         first_ub, second_ub = abi.BUFFER_OFFSETS[Space.UB]
         for number in f.count(self.task_count):
             task, subblock = self._task(slot, number), (number - 1).max(0)
             f.fill(task, 0, abi.FRAME_OFFSET)
-            task[Task["launch"]], task[Task["slot"]], task[Task["subblock"]] = launch, slot, subblock
-            task[Task["ub"]] = slot + subblock.eq(0).where(first_ub, second_ub)
-            task[Task["scratch"]] = self.worker[Worker["scratch"]]
+            task[Task.launch], task[Task.slot], task[Task.subblock] = launch, slot, subblock
+            task[Task.ub] = slot + subblock.eq(0).where(first_ub, second_ub)
+            task[Task.scratch] = self.worker[Worker.scratch]
 
     def _start_next_block(self, slot: Value) -> None:
         f, worker, launch = self.f, self.worker, self.launch
-        with f.when(worker[Worker["next_block"]] >= worker[Worker["end_block"]]):
-            claim = launch[Launch["blocks_per_claim"]]
-            worker[Worker["next_block"]] = first = (launch + Launch["next_block"]).exchange("add", claim)
-            worker[Worker["end_block"]] = (first + claim).min(launch[Launch["blocks"]])
-        block = worker[Worker["next_block"]]
-        with f.when(block < worker[Worker["end_block"]]):
-            worker[Worker["next_block"]], slot[Slot["is_busy"]] = block + 1, 1
+        with f.when(worker[Worker.next_block] >= worker[Worker.end_block]):
+            claim = launch[Launch.blocks_per_claim]
+            worker[Worker.next_block] = first = launch.field(Launch.next_block).exchange("add", claim)
+            worker[Worker.end_block] = (first + claim).min(launch[Launch.blocks])
+        block = worker[Worker.next_block]
+        with f.when(block < worker[Worker.end_block]):
+            worker[Worker.next_block], slot[Slot.is_busy] = block + 1, 1
             for number in f.count(self.task_count):
                 task = self._task(slot, number)
-                task[Task["block"]], task[Task["resume_point"]], task[Task["status"]] = block, 0, Status.WAITING
+                task[Task.block], task[Task.resume_point], task[Task.status] = block, 0, Status.WAITING
 
     def _run(self, slot: Value) -> Value:
         """Until the block's cores are done, one is preempted, or they are deadlocked."""
         f, launch = self.f, self.launch
         status = Variable(f.long(Status.WAITING))
         with f.repeat(lambda: status.value.eq(Status.WAITING)):
-            signals, status.value = slot[Slot["signals"]], f.long(Status.DONE)
+            signals, status.value = slot[Slot.signals], f.long(Status.DONE)
             for number in f.count(self.task_count):
                 task = self._task(slot, number)
-                with f.when(task[Task["status"]].ne(Status.DONE)):
-                    entry = number.eq(0).where(launch[Launch["first_entry"]], launch[Launch["other_entry"]])
-                    task[Task["status"]] = outcome = f.call_at(entry, LONG, task)
+                with f.when(task[Task.status].ne(Status.DONE)):
+                    entry = number.eq(0).where(launch[Launch.first_entry], launch[Launch.other_entry])
+                    task[Task.status] = outcome = f.call_at(entry, LONG, task)
                     status.value = status.value.max(outcome)
-                    with f.when((launch + Launch["stop"]).load_shared().ne(0)):
+                    with f.when(launch.field(Launch.stop).load_shared().ne(0)):
                         f.finish(0)
-            with f.when(status.value.eq(Status.WAITING) & slot[Slot["signals"]].eq(signals)):
+            with f.when(status.value.eq(Status.WAITING) & slot[Slot.signals].eq(signals)):
                 for number in f.count(self.task_count):
                     task = self._task(slot, number)
-                    with f.when(task[Task["status"]].eq(Status.WAITING)):
-                        faults.report(task, task[Task["waiting_site"]], FaultKind.DEADLOCK)
+                    with f.when(task[Task.status].eq(Status.WAITING)):
+                        faults.report(task, task[Task.waiting_site], FaultKind.DEADLOCK)
                 f.finish(0)
         return status.value

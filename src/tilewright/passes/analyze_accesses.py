@@ -64,7 +64,9 @@ class _Access:
         if region.rest is not None and not long_axes(region.rest.shape):
             region = region._replace(guard=region.guard & region.rest.reshape(()), rest=None)
         self.form, self.region = form, region
-        self.irregular = {axis for rest in (form.rest, region.rest) if rest is not None for axis in long_axes(rest.shape)}
+        self.irregular = {
+            axis for rest in (form.rest, region.rest) if rest is not None for axis in long_axes(rest.shape)
+        }
 
     def load(self, other: Term) -> Term:
         builder, spread = self.builder, producer(other.value)
@@ -74,7 +76,9 @@ class _Access:
         still = [axis for axis in long_axes(self.shape) if axis not in (*self.form.moving_axes(), *self.irregular)]
         plan = self._plan(still)
         if plan is None:
-            result = builder.value(tt.GatherOp, [self.base, self._offsets(), self.mask], shaped(other.dtype, self.shape))
+            result = builder.value(
+                tt.GatherOp, [self.base, self._offsets(), self.mask], shaped(other.dtype, self.shape)
+            )
             return result if str(other.constant) == str(zero.constant) else self.mask.where(result, other)
         result = plan.window.read(zero if other.shape else other, *plan.rows)
         if plan.order:

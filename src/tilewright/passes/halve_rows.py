@@ -125,7 +125,6 @@ class _Halver:
                 op.attributes["halved"] = to_attribute(True)
             elif op in sinks and isinstance(op, tt.WRITES):
                 with builder.when(self.core.eq(0)):
-                    op.detach()
                     builder.insert(op)
             elif not isinstance(op, CONTROL):
                 for cut in sorted({cut for result in op.results for cut in self.cuts.get(result, ())}):

@@ -63,7 +63,9 @@ def _carry_fields(builder: Builder, control_ops: list[Operation]) -> None:
             parts = [add_carry(op, field) for field in _fields(placeholder(builder.before(op), descriptor_type).value)]
             for position, outlet in enumerate(carry.outlets):
                 builder.where_defined(outlet)
-                rebuilt = builder.value(tt.MakeDescriptorOp, [part.outlets[position] for part in parts], descriptor_type)
+                rebuilt = builder.value(
+                    tt.MakeDescriptorOp, [part.outlets[position] for part in parts], descriptor_type
+                )
                 outlet.replace_all_uses_with(rebuilt.value)
             pending.append((carry, parts))
     for carry, parts in pending:
@@ -73,7 +75,7 @@ def _carry_fields(builder: Builder, control_ops: list[Operation]) -> None:
 
 
 def _window(builder: Builder, op: tt.DescriptorLoadOp | tt.DescriptorStoreOp) -> tuple[Window, Term]:
-    block = shape_of(op.descriptor.type.block)
+    block = shape_of((op.result if isinstance(op, tt.DescriptorLoadOp) else op.value).type)
     base, pads_with_nan, *geometry = (builder(field) for field in _fields(op.descriptor))
     extents, strides = geometry[: len(block)], [*map(builder.index, geometry[len(block) : -1]), builder.index(1)]
     axes = []

@@ -40,7 +40,8 @@ def slot_bytes(tile: Tile) -> int:
 
 
 def plan_memory(kernel: func.FuncOp, compilation: Compilation) -> None:
-    timeline, addresses = Timeline(kernel, compilation.target.arch), {}
+    timeline = Timeline(kernel, compilation.target.arch)
+    addresses: dict[pto.AllocTileOp, int] = {}
     unplaced = [op for op, history in timeline.touches.items() if op.address is None and op.remote is None and history]
     for space in Space:
         ops = [op for op in unplaced if pto.tile_of(op.result).space is space]
@@ -53,7 +54,9 @@ def plan_memory(kernel: func.FuncOp, compilation: Compilation) -> None:
             op.operands = [Builder().before(op).constant(address, I64).value, *op.operands]
 
 
-def _fit(kernel: func.FuncOp, ops: list[pto.AllocTileOp], timeline: Timeline, compilation: Compilation) -> list[_Buffer]:
+def _fit(
+    kernel: func.FuncOp, ops: list[pto.AllocTileOp], timeline: Timeline, compilation: Compilation
+) -> list[_Buffer]:
     """Give up double buffers, the largest first, until the rest fits."""
     space, target = pto.tile_of(ops[0].result).space, compilation.target
     first_failure: Finding | None = None
@@ -63,7 +66,9 @@ def _fit(kernel: func.FuncOp, ops: list[pto.AllocTileOp], timeline: Timeline, co
         if needed <= target.capacity[space]:
             break
         message = f"{kernel.sym_name.data} needs {format_bytes(needed)} of {space.name}; "
-        failure = Finding("capacity", message + f"{target.name} has {format_bytes(target.capacity[space])}", _notes(buffers))
+        failure = Finding(
+            "capacity", message + f"{target.name} has {format_bytes(target.capacity[space])}", _notes(buffers)
+        )
         doubled = [buffer for buffer in buffers if buffer.slots > 1]
         if not doubled:
             raise TilewrightError(failure._replace(help="use smaller blocks"))
@@ -71,7 +76,9 @@ def _fit(kernel: func.FuncOp, ops: list[pto.AllocTileOp], timeline: Timeline, co
         del max(doubled, key=lambda buffer: buffer.size).op.attributes["slots"]
     # The other buffers' double buffering is this compiler's own choice, and no concern of the user's.
     if first_failure and space is Space.UB:
-        compilation.warnings.append(first_failure._replace(help="it fits with fewer double buffers; so does multibuffer=False"))
+        compilation.warnings.append(
+            first_failure._replace(help="it fits with fewer double buffers; so does multibuffer=False")
+        )
     compilation.buffer_bytes[space] = needed
     return buffers
 

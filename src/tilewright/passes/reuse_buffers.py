@@ -82,14 +82,16 @@ def _is_loaded_in_loop(history: list[Touch], op: Operation) -> bool:
 def _merge(timeline: Timeline, source: pto.AllocTileOp, target: pto.AllocTileOp) -> None:
     builder = Builder().before(source)
     if target.parent is source.parent and timeline.position[target] > timeline.position[source]:
-        target.detach()
         builder.insert(target)
         timeline.position[target], target.location = timeline.position[source], source.location
     target.attributes |= source.attributes
     alias: SSAValue = target.result
     if alias.type != source.result.type:
         alias = builder.value(pto.SubTileOp, [alias, builder.index(0)], source.result.type).value
-    moved = [touch._replace(operand=alias) if touch.operand is source.result else touch for touch in timeline.touches.pop(source)]
+    moved = [
+        touch._replace(operand=alias) if touch.operand is source.result else touch
+        for touch in timeline.touches.pop(source)
+    ]
     timeline.touches[target] = sorted(timeline.touches[target] + moved, key=lambda touch: timeline.position[touch.op])
     for use in list(source.result.uses):
         use.operation.operands[use.index] = target.result if isinstance(use.operation, pto.SubTileOp) else alias

@@ -62,10 +62,11 @@ class _Simplifier:
         """Keep one copy of each constant, at the top of the kernel."""
         last = next(reversed(self.constants.values()), None)
         if (earlier := self.constants.setdefault(op.value, op)) is not op:
-            replace(op, earlier.result)
+            replace(op, *earlier.results)
             return
-        op.detach()
-        (Builder().after(last) if last else Builder().at_start(self.entry)).insert(op)
+        builder = Builder().after(last) if last else Builder().at_start(self.entry)
+        if builder.anchor is not op:
+            builder.insert(op)
 
     def _forward_unchanged(self, op: Operation) -> None:
         for carry in carries(op):
@@ -80,7 +81,6 @@ class _Simplifier:
         if isinstance(op, scf.IfOp) and (condition := constant_of(op.cond)) is not None:
             *body, yielded = (op.true_region if condition else op.false_region).block.ops
             for inner in body:
-                inner.detach()
                 builder.insert(inner)
             replace(op, *yielded.operands)
             return True

@@ -10,6 +10,8 @@ from tilewright.diagnostics import Finding, Note, TilewrightError, notes_at
 from tilewright.native.abi import Fault, FaultKind
 from tilewright.native.executable import Executable, Site
 
+_KINDS: dict[int, str] = {FaultKind.BAD_TILE: "bad-extent", FaultKind.FLAG_NEVER_SET: "deadlock"}
+
 
 class Allocation(NamedTuple):
     name: str
@@ -20,7 +22,10 @@ class Allocation(NamedTuple):
 
 
 def raise_or_warn(
-    executable: Executable, faults: Sequence[Fault], allocations: dict[int, Allocation], name_block: Callable[[int], str]
+    executable: Executable,
+    faults: Sequence[Fault],
+    allocations: dict[int, Allocation],
+    name_block: Callable[[int], str],
 ) -> None:
     """`allocations` are keyed by the address of their region."""
     found = [(site, fault) for site, fault in zip(executable.sites, faults, strict=False) if fault.kind]
@@ -36,12 +41,14 @@ def raise_or_warn(
             message = f"{who}: writes to {allocations[fault.region].name}, which is read-only"
             raise TilewrightError(Finding("argument", message, notes_at(site.location), "pass a writable array"))
         else:
-            kind = {FaultKind.BAD_TILE: "bad-extent", FaultKind.FLAG_NEVER_SET: "deadlock"}.get(fault.kind, site.kind)
+            kind = _KINDS.get(fault.kind, site.kind)
             raise TilewrightError(Finding(kind, f"{who}: {site.description}", notes_at(site.location)))
 
 
 def _out_of_bounds(who: str, site: Site, fault: Fault, allocation: Allocation | None) -> Finding:
-    verb, outcome = ("reads", "the lane is poison") if fault.kind == FaultKind.READ_OUTSIDE else ("writes", "it is dropped")
+    verb, outcome = (
+        ("reads", "the lane is poison") if fault.kind == FaultKind.READ_OUTSIDE else ("writes", "it is dropped")
+    )
     if allocation is None:
         what = f"address {fault.offset % (1 << 64):#x}, which is in none of its arguments"
     else:

@@ -52,7 +52,11 @@ class LoadedKernel:
         self._seconds_per_block = 1.0
 
     def launch(
-        self, blocks: int, arguments: Sequence[Any], names: Sequence[str], name_block: Callable[[int], str] = "block {}".format
+        self,
+        blocks: int,
+        arguments: Sequence[Any],
+        names: Sequence[str],
+        name_block: Callable[[int], str] = "block {}".format,
     ) -> None:
         """Each argument is a `Buffer` or a number, as the parameter needs."""
         if blocks == 0:
@@ -66,7 +70,7 @@ class LoadedKernel:
             if isinstance(argument, Buffer):
                 storage, size, offset, is_writable = argument
                 number = len(allocations) + 1
-                regions[number] = (storage, size, size * is_writable)
+                regions[number] = abi.Region(storage, size, size * is_writable)
                 allocations[first_region + number * _REGION_BYTES] = Allocation(name, size, offset, dtype.size)
                 words += (first_region + number * _REGION_BYTES, offset)
             else:

@@ -81,7 +81,9 @@ def let_descriptors_take_arrays(descriptor: Any) -> None:
         validate(self)
 
     descriptor.__post_init__ = post_init
-    descriptor.from_tensor = staticmethod(lambda tensor, *rest, **named: from_tensor(_as_triton_takes_it(tensor), *rest, **named))
+    descriptor.from_tensor = staticmethod(
+        lambda tensor, *rest, **named: from_tensor(_as_triton_takes_it(tensor), *rest, **named)
+    )
 
 
 def flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:

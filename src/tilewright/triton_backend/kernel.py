@@ -65,7 +65,14 @@ class CompiledKernel:
 
             return Stages(self.src, self.options, self.backend, *variant).executable()
 
-        key = (triton.__version__, self.src.hash(), list(self.src.signature.items()), _places(self.src), self.options.hash(), variant)
+        key = (
+            triton.__version__,
+            self.src.hash(),
+            list(self.src.signature.items()),
+            _places(self.src),
+            self.options.hash(),
+            variant,
+        )
         loaded = LoadedKernel(cache.remember(repr(key), build))
         for warning in loaded.executable.warnings:
             settings.warn(warning)
@@ -104,7 +111,11 @@ class CompiledKernel:
             signature = {name: kind for name, kind in signature.items() if kind != "constexpr"}
         if len(arguments) != len(signature):
             raise wrong_argument(f"{self.name} takes {len(signature)} arguments, not {len(arguments)}")
-        flat = [pair for (name, kind), value in zip(signature.items(), arguments, strict=True) for pair in flatten(name, kind, value)]
+        flat = [
+            pair
+            for (name, kind), value in zip(signature.items(), arguments, strict=True)
+            for pair in flatten(name, kind, value)
+        ]
         names, values = zip(*flat, *zip(_GRID_NAMES, grid, strict=True), strict=True)
         variant = self._variant_for(values)
 

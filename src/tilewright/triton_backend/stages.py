@@ -68,5 +68,7 @@ class Stages:
                 self._lowered("pto", trial)
             except (TilewrightError, CompilationError):
                 continue
-            return ", ".join(f"{names[path[0]]}={size}" for path, size in blocks.items() if size != sizes[path]) + " fits"
+            return (
+                ", ".join(f"{names[path[0]]}={size}" for path, size in blocks.items() if size != sizes[path]) + " fits"
+            )
         return None

@@ -21,7 +21,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, NoTerminator, Pure
 
-from tilewright.dialects.common import PlainOp, PtoPointer, Setting, parse_operands, setting, to_attribute
+from tilewright.dialects.common import PlainOp, PtoPointer, Setting, defined_ops, parse_operands, setting, to_attribute
 from tilewright.dialects.pto.types import KEYWORDS, PartitionType, TensorViewType, TileType
 from tilewright.targets import Core, Pipe
 
@@ -45,7 +45,9 @@ class _LabelledOp(IRDLOperation):
             printer.print_list(rest, printer.print_ssa_value)
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
-        printer.print_list([first.type] * self.SHOWS_SOURCE_TYPE + [*self.result_types], printer.print_attribute, " -> ")
+        printer.print_list(
+            [first.type] * self.SHOWS_SOURCE_TYPE + [*self.result_types], printer.print_attribute, " -> "
+        )
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -367,9 +369,4 @@ class AssertOp(PlainOp):
     message = Setting[str]()
 
 
-OPS = [
-    *(AddPointerOp, MakeViewOp, PartitionOp, AllocTileOp, SubTileOp),
-    *(BlockIndexOp, SubBlockIndexOp, CubeSectionOp, VectorSectionOp),
-    *(*FLAG_OPS.values(), BarrierOp, CrossSetOp, CrossWaitOp),
-    *(WorkspaceOp, CastPointerOp, AssertOp),
-]
+OPS = [*defined_ops(globals()), *FLAG_OPS.values()]

@@ -118,7 +118,7 @@ KEYWORDS: dict[str, type[Keyword]] = {
     for base, names in _SPELLINGS.items()
     for name in names
 }
-ATTRIBUTES = [PtoPointer, TileType, TensorViewType, PartitionType, *KEYWORDS.values()]
+ATTRIBUTES: list[type[Attribute]] = [PtoPointer, TileType, TensorViewType, PartitionType, *KEYWORDS.values()]
 
 
 def tile_of(value: SSAValue) -> Tile:

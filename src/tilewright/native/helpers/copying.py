@@ -19,10 +19,19 @@ def converter(call: Call, source: Matrix, result: Matrix) -> Callable[[Value], V
     """Types of one size are moved as bits."""
     if source.dtype.size == result.dtype.size:
         return lambda bits: bits
-    return lambda bits: call.narrowed(converted(call.widened(bits, source.dtype), source.dtype, result.dtype), result.dtype)
+    return lambda bits: call.narrowed(
+        converted(call.widened(bits, source.dtype), source.dtype, result.dtype), result.dtype
+    )
 
 
-def copy(call: Call, source: Matrix, result: Matrix, rows: Value, cols: Value, each_row: Callable[[Value], None] | None = None) -> None:
+def copy(
+    call: Call,
+    source: Matrix,
+    result: Matrix,
+    rows: Value,
+    cols: Value,
+    each_row: Callable[[Value], None] | None = None,
+) -> None:
     """Touches nothing outside `rows` x `cols`. `each_row` runs before each line that is contiguous in both."""
     if not source.along_rows:
         source, result, rows, cols = source.transposed, result.transposed, cols, rows
@@ -40,9 +49,11 @@ def copy(call: Call, source: Matrix, result: Matrix, rows: Value, cols: Value, e
     square_rows, square_cols = rows & -_SQUARE, cols & -_SQUARE
     for row in f.count(square_rows, step=_SQUARE):
         for col in f.count(square_cols, step=_SQUARE):
-            lines = _transposed([_line(source, row, col, line).load(storage_type(source.dtype), _SQUARE) for line in range(_SQUARE)])
-            for line, lanes in enumerate(lines):
-                _line(result.transposed, col, row, line).store(convert(lanes))
+            lines = _transposed(
+                [_line(source, row, col, line).load(storage_type(source.dtype), _SQUARE) for line in range(_SQUARE)]
+            )
+            for line, vector in enumerate(lines):
+                _line(result.transposed, col, row, line).store(convert(vector))
     for row in f.count(rows):
         for col in f.count(cols, start=(row < square_rows).where(square_cols, 0)):
             result.at(row, col).store(convert(source.load(row, col)))
@@ -82,7 +93,12 @@ def move(call: Call) -> None:
     elif (mode := call.modes["accToVecMode"]) == "dual_mode_split_m":
         half = source.rows // VECTORS_PER_CUBE
         for core in range(VECTORS_PER_CUBE):
-            copy(call, source.starting_at(half * core, zero), call.tile("dst", core), *_fitted(call, "dst", half, source.cols))
+            copy(
+                call,
+                source.starting_at(half * core, zero),
+                call.tile("dst", core),
+                *_fitted(call, "dst", half, source.cols),
+            )
     else:
         copy(call, source, call.tile("dst", int(mode[-1])), *_fitted(call, "dst", source.rows, source.cols))
 

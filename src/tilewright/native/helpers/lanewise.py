@@ -40,7 +40,9 @@ def _rows(call: Call, shape_of: Matrix, names: list[str]) -> Iterator[tuple[Valu
             value = tiles[name].load(row, zero) if name in tiles else call.scalar(name)
             return lambda col, lanes: value.spread(lanes)
         if name == "mask":
-            return lambda col, lanes: tiles[name].at(row, col // 8).load(ir.IntType(lanes)).bits_as(vector_of(BIT, lanes))
+            return lambda col, lanes: (
+                tiles[name].at(row, col // 8).load(ir.IntType(lanes)).bits_as(vector_of(BIT, lanes))
+            )
         return partial(tiles[name].load, zero if is_expanded else row)
 
     for row in f.count(shape_of.rows):

@@ -23,7 +23,7 @@ def _packed(call: Call, name: str, start: Value) -> Matrix:
 
 
 def multiply(call: Call) -> None:
-    f, result, scratch = call.f, call.tile("dst"), call.task.follow(Task["scratch"])
+    f, result, scratch = call.f, call.tile("dst"), call.task.follow(Task.scratch)
     left, right = _packed(call, "lhs", scratch), _packed(call, "rhs", scratch + PACKED_OPERAND_BYTES)
     start = call.tile("acc") if "acc" in call.kinds else None
     element, size = storage_type(result.dtype), result.dtype.size

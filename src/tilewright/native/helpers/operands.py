@@ -57,7 +57,9 @@ class Matrix:
 
     @property
     def transposed(self) -> Matrix:
-        return Matrix(lambda row, col: self.at(col, row), self.dtype, not self.along_rows, self.run, self.cols, self.rows)
+        return Matrix(
+            lambda row, col: self.at(col, row), self.dtype, not self.along_rows, self.run, self.cols, self.rows
+        )
 
     def sized(self, rows: Value, cols: Value) -> Matrix:
         return replace(self, rows=rows, cols=cols)
@@ -82,7 +84,7 @@ class Memory(NamedTuple):
         rows, cols, row_stride, col_stride = self.geometry
         kind = next(kind for kind in self.call.kinds.values() if isinstance(kind, View))
         along_rows, size = kind.layout is Layout.ND, self.dtype.size
-        start = self.region.follow(Region["base"]) + self.offset
+        start = self.region.follow(Region.base) + self.offset
 
         def at(row: Value, col: Value) -> Value:
             return start + (row * row_stride + col if along_rows else col * col_stride + row) * size
@@ -99,7 +101,9 @@ class Memory(NamedTuple):
 class Call:
     """The inside of a helper."""
 
-    def __init__(self, f: Function, cpu: Cpu, instruction: Instruction, kinds: dict[str, Kind], modes: dict[str, str]) -> None:
+    def __init__(
+        self, f: Function, cpu: Cpu, instruction: Instruction, kinds: dict[str, Kind], modes: dict[str, str]
+    ) -> None:
         self.f, self.cpu, self.instruction, self.kinds, self.modes = f, cpu, instruction, kinds, modes
         self.task, self.site, *rest = f.arguments
         words = iter(rest)
@@ -115,15 +119,15 @@ class Call:
     def extents(self, name: str) -> tuple[Value, Value]:
         """A tile's rows and columns, padding included."""
         record = self.words[name][0]
-        return record[TileRecord["rows"]], record[TileRecord["cols"]]
+        return record[TileRecord.rows], record[TileRecord.cols]
 
     def tile(self, name: str, vector_core: int | None = None) -> Matrix:
         """In UB, this core's own unless another is named."""
         kind, record = self.kinds[name], self.words[name][0]
         assert isinstance(kind, TileFormat)
-        start = buffer_start(self.task, kind.space, vector_core) + record[TileRecord["address"]]
+        start = buffer_start(self.task, kind.space, vector_core) + record[TileRecord.address]
         whole = Matrix.laid_out(start, kind, *self.extents(name))
-        return whole.sized(record[TileRecord["valid_rows"]], record[TileRecord["valid_cols"]])
+        return whole.sized(record[TileRecord.valid_rows], record[TileRecord.valid_cols])
 
     def memory(self, name: str) -> Memory:
         region, offset, *geometry = self.words[name]
@@ -138,5 +142,5 @@ class Call:
 
 def buffer_start(task: Value, space: Space, vector_core: int | None = None) -> Value:
     if space is Space.UB and vector_core is None:
-        return task.follow(Task["ub"])
-    return task.follow(Task["slot"]) + BUFFER_OFFSETS[space][vector_core or 0]
+        return task.follow(Task.ub)
+    return task.follow(Task.slot) + BUFFER_OFFSETS[space][vector_core or 0]

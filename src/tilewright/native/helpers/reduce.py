@@ -15,7 +15,9 @@ from tilewright.native.numbers import LANE_EXPRESSIONS, storage_type
 def _neutral(call: Call, stem: str, dtype: DType, lanes: int) -> Value:
     if dtype.is_float:
         return call.f.constant({"add": -0.0, "mul": 1.0}.get(stem, math.nan), FLOAT, lanes)
-    return call.f.constant({"add": 0, "mul": 1, "max": dtype.lowest, "min": dtype.highest}[stem], storage_type(dtype), lanes)
+    return call.f.constant(
+        {"add": 0, "mul": 1, "max": dtype.lowest, "min": dtype.highest}[stem], storage_type(dtype), lanes
+    )
 
 
 def of_rows(stem: str, call: Call) -> None:

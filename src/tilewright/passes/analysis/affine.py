@@ -147,7 +147,9 @@ class AffineAnalysis:
         for axis in axes:
             rest = self._sum(form, lane_offsets(form, shape, axis, zero.dtype if self.huge_tensors else I32))
             others = [None if other == axis else other for other in range(len(shape))]
-            form = form._replace(strides=pick(form.strides, others, zero), wraps=pick(form.wraps, others, None), rest=rest)
+            form = form._replace(
+                strides=pick(form.strides, others, zero), wraps=pick(form.wraps, others, None), rest=rest
+            )
         return form
 
     def _scale(self, form: Affine, factor: Term) -> Affine:
@@ -182,7 +184,9 @@ class AffineAnalysis:
         return form.map_scalars(lambda term: term.to(I64))
 
     def _narrow(self, op: Operation, form: Affine) -> Affine | None:
-        return form.map_scalars(lambda term: term.to(I32))._replace(rest=None if form.rest is None else form.rest.to(I32))
+        return form.map_scalars(lambda term: term.to(I32))._replace(
+            rest=None if form.rest is None else form.rest.to(I32)
+        )
 
     def _advance(self, op: Operation, pointer: Affine, offset: Affine) -> Affine | None:
         wide = self._widen(op, offset)

@@ -50,7 +50,9 @@ class Timeline:
     def __init__(self, kernel: func.FuncOp, arch: Arch) -> None:
         self.ops = walk(kernel)
         self.position = {op: index for index, op in enumerate(self.ops)}
-        self.touches: dict[pto.AllocTileOp, list[Touch]] = {op: [] for op in self.ops if isinstance(op, pto.AllocTileOp)}
+        self.touches: dict[pto.AllocTileOp, list[Touch]] = {
+            op: [] for op in self.ops if isinstance(op, pto.AllocTileOp)
+        }
         for op in self.ops:
             for touch in touches(op, arch):
                 if isinstance(touch.operand.type, pto.TileType):

@@ -59,7 +59,9 @@ class MaskAnalysis:
                 tuple(own[to] if axis is None else inherited[axis] for to, axis in enumerate(axes))
                 for own, inherited in ((whole.lower, source.lower), (whole.upper, source.upper))
             )
-            return Region(source.guard, lower, upper, None if source.rest is None else rearranged(op, source.rest, axes))
+            return Region(
+                source.guard, lower, upper, None if source.rest is None else rearranged(op, source.rest, axes)
+            )
         if op.name == "arith.andi":
             return _intersect(*map(self.region, op.operands))
         negates = op.name == "arith.xori" and constant_of(op.operands[1]) == 1
@@ -81,7 +83,11 @@ class MaskAnalysis:
         steps = [step for form in (left, right) if (step := form.strides[axis].constant) is not None]
         if wrap := left.wraps[axis] or right.wraps[axis]:
             below_modulus = (predicate, steps, left.offset.constant) == ("slt", [1, 0], 0)
-            return whole._replace(guard=wrap.modulus > 0) if below_modulus and right.offset.value is wrap.modulus.value else None
+            return (
+                whole._replace(guard=wrap.modulus > 0)
+                if below_modulus and right.offset.value is wrap.modulus.value
+                else None
+            )
         size = whole.upper[axis].constant
         if len(steps) < 2 or size is None or max(abs(step) for step in steps) * size > _MAX_SPAN:
             return None

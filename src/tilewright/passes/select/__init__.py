@@ -99,7 +99,9 @@ def _load(selection: Selection, op: tt.LoadOp) -> Term:
 def _renamed(kind: type[Operation]) -> Callable[[Selection, Operation], list[Term]]:
     def rule(selection: Selection, op: Operation) -> list[Term]:
         operands, types = list(map(selection.scalar, op.operands)), list(map(scalar_type, op.result_types))
-        return list(map(selection.builder, selection.builder.op(kind, operands, types, (), None, **op.attributes).results))
+        return list(
+            map(selection.builder, selection.builder.op(kind, operands, types, (), None, **op.attributes).results)
+        )
 
     return rule
 

@@ -57,7 +57,11 @@ class _Carried:
                 copies.append((selection.vector(value), home))
             else:
                 scalars.append(selection.scalar(value))
-        copies = [(source, home) for source, home in copies if not (isinstance(source, Stored) and source.tile.value is home.tile.value)]
+        copies = [
+            (source, home)
+            for source, home in copies
+            if not (isinstance(source, Stored) and source.tile.value is home.tile.value)
+        ]
         overwritten = {home.tile.value for _, home in copies}
         # All copies happen at once: a source that one of them overwrites is saved first.
         for source, home in [(self._saved(x) if _buffer(x) in overwritten else x, home) for x, home in copies]:
@@ -74,7 +78,11 @@ class _Carried:
     def get(self, scalars: Sequence[SSAValue]) -> list[Lowered]:
         terms = map(self.selection.builder, scalars)
         return [
-            next(terms) if home is None else home._replace(is_zero=next(terms)) if isinstance(home, Accumulator) else home
+            next(terms)
+            if home is None
+            else home._replace(is_zero=next(terms))
+            if isinstance(home, Accumulator)
+            else home
             for home in self.homes
         ]
 

@@ -97,7 +97,9 @@ def _multiply(selection: Selection, lhs: Term, rhs: Term, result: Term, overwrit
     step = max(k for k in range(granule, left.cols + 1, granule) if left.cols % k == 0 and k <= deepest)
     for k in builder.count(left.cols, step=step):
         depth = step if left.valid_cols == left.cols else (left.valid_cols - k).min(step)
-        a = builder.allocate(replace(left, space=Space.L0A, cols=step, valid_cols=step, layout=LEFT_LAYOUT[builder.arch]))
+        a = builder.allocate(
+            replace(left, space=Space.L0A, cols=step, valid_cols=step, layout=LEFT_LAYOUT[builder.arch])
+        )
         b = builder.allocate(replace(right, space=Space.L0B, rows=step, valid_rows=step, layout=Layout.ZN))
         a, b = builder.clipped(a, left.valid_rows, depth), builder.clipped(b, depth, right.valid_cols)
         if step == left.cols:

@@ -40,7 +40,9 @@ def _core_of(op: Operation) -> Core:
     return next(outer.CORE for outer in (op, *ancestors(op)) if isinstance(outer, pto.SectionOp))
 
 
-def _signal(selection: Selection, at: Operation, kind: type[pto.CrossCoreOp], pipe: Pipe, event: Event, *guards: Term) -> None:
+def _signal(
+    selection: Selection, at: Operation, kind: type[pto.CrossCoreOp], pipe: Pipe, event: Event, *guards: Term
+) -> None:
     each = VECTORS_PER_CUBE if selection.target.arch is Arch.A5 and _core_of(at) is Core.CUBE else 1
     for vector in range(each):
         selection.builder.op(kind, guards, pipe=pipe.value, event=event + vector * CROSS_CORE_IDS)
@@ -78,7 +80,9 @@ def _mailbox(selection: Selection, op: End) -> Term:
     builder, dtype, shape = selection.builder, dtype_of(_value(op).type), _whole_shape(op)
     if op.channel not in selection.channels:
         selection.channels[op.channel] = builder.reserve_workspace(prod(shape) * dtype.size)
-    return builder.workspace(selection.channels[op.channel], prod(shape), dtype).advance(_first_row(selection, op) * shape[1])
+    return builder.workspace(selection.channels[op.channel], prod(shape), dtype).advance(
+        _first_row(selection, op) * shape[1]
+    )
 
 
 def _is_senders_turn(selection: Selection, op: End) -> Term:
@@ -109,7 +113,7 @@ def send(selection: Selection, op: tt.SendOp) -> None:
     else:
         tensor = stored(selection, selection.vector(op.source))
         if is_direct:
-            tile = builder.allocate(Tile.holding(*tensor.shape, dtype, layout=Layout.NZ))
+            tile = builder.allocate(Tile.holding(tensor.shape[0], cols, dtype, layout=Layout.NZ))
             builder.emit("tmov", tensor.tile, tile)
     _signal(selection, op, pto.CrossWaitOp, pipe, Event.BUFFER_FREE if is_direct else Event.MEMORY_FREE)
     if tt.on_cube(op.source) and is_direct:

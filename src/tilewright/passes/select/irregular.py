@@ -41,11 +41,11 @@ def copy(selection: Selection, op: tt.CopyOp) -> None:
             count = (last.upper - first).min(piece)
             for window in (source, target):
                 count = _until_wrap(window.axes[-1], first, count)
-            extents = (1, count) if is_contiguous else (count, 1)
+            rows, cols = (builder.index(1), count) if is_contiguous else (count, builder.index(1))
             for window in (source, target):
                 stride = piece if is_contiguous else window.axes[-1].stride
-                view = builder.view(address(window, [*index, first]), *extents, stride)
-                move(selection, builder.clipped(bounce, *extents), view, loads=window is source)
+                view = builder.view(address(window, [*index, first]), rows, cols, stride)
+                move(selection, builder.clipped(bounce, rows, cols), view, loads=window is source)
             return first + count
 
         _repeat(selection, last.lower, last.upper, copy_piece)
@@ -74,7 +74,9 @@ def _fill_dense(selection: Selection, window: Window, value: Term) -> None:
     filled = stored(selection, Splat(value, (piece,), value.dtype))
     for first in builder.count(total, step=piece):
         count = (total - first).min(piece)
-        builder.emit("tstore", builder.clipped(filled.tile, 1, count), builder.view(window.base.advance(first), 1, count, piece))
+        builder.emit(
+            "tstore", builder.clipped(filled.tile, 1, count), builder.view(window.base.advance(first), 1, count, piece)
+        )
 
 
 def gather(selection: Selection, op: tt.GatherOp) -> Stored:

@@ -62,7 +62,9 @@ def _by_scalars(selection: Selection, op: tt.ReduceOp, sources: list[Vector]) ->
         def lanes(position: Term, index: list[Term] = index) -> list[Term]:
             return [read_lane(source, [*index[: op.axis], position, *index[op.axis + 1 :]]) for source in sources]
 
-        with builder.loop(shape[op.axis], start=1, step=1, carried=lanes(builder.index(0)), **{SCALAR_LOOP: reason}) as loop:
+        with builder.loop(
+            shape[op.axis], start=1, step=1, carried=lanes(builder.index(0)), **{SCALAR_LOOP: reason}
+        ) as loop:
             selection.values.update(zip(combiner.args, [*loop.carried, *lanes(loop.index)], strict=True))
             selection.lower_block(selection, combiner)
             loop.carried = [selection.scalar(value) for value in terminator(combiner).operands]

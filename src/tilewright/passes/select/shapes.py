@@ -11,9 +11,9 @@ from tilewright.dialects.common import Shape, dtype_of, shape_of, shaped
 from tilewright.dialects.shapes import axis_sources, long_axes, pick
 from tilewright.dtypes import BOOL, I32, I64
 from tilewright.passes.select import cube
-from tilewright.passes.select.transfers import transfer_dense
 from tilewright.passes.select.scalar_loops import by_scalar_loop, read_lane
 from tilewright.passes.select.storing import can, packed, stored, unpacked
+from tilewright.passes.select.transfers import transfer_dense
 from tilewright.passes.select.values import (
     Accumulator,
     Counting,

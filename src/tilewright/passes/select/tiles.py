@@ -53,7 +53,9 @@ class TileBuilder(Builder):
     def emit(self, name: str, *operands: Term, **modes: str) -> None:
         """An instruction. Its scratch tile, if it has one, is supplied here."""
         instruction = INSTRUCTIONS[name]
-        given = dict(zip((operand.name for operand in instruction.operands if not operand.scratch), operands, strict=True))
+        given = dict(
+            zip((operand.name for operand in instruction.operands if not operand.scratch), operands, strict=True)
+        )
         for operand in instruction.operands:
             if operand.scratch:
                 use = Use(instruction, self.arch, {key: operand_type(term.value) for key, term in given.items()})

@@ -74,7 +74,9 @@ def _at_once(selection: Selection, tensor: Stored, window: Window, *, loads: boo
     builder, window = selection.builder, window.squeezed()
     *leading, cols = window.axes
     rows = leading.pop() if leading and leading[-1].size <= MAX_LOAD_ROWS[Space.UB] else None
-    height, live, stride = (rows.size, rows.upper, rows.stride) if rows else (1, builder.index(1), builder.index(cols.size))
+    height, live, stride = (
+        (rows.size, rows.upper, rows.stride) if rows else (1, builder.index(1), builder.index(cols.size))
+    )
     with builder.when((live > 0) & (cols.upper > 0)):
         for index in live_positions(selection, leading):
             tile = tensor.rows(tensor.row_of(index), height, (live, cols.upper))

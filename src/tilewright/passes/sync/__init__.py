@@ -68,7 +68,7 @@ def _assign_events(edges: list[_Edge], timeline: Timeline) -> dict[_Edge, int]:
         if edge.pipes[0] is edge.pipes[1] or edge.before.parent is not edge.after.parent:
             continue
         (start, end), ids, width = held(edge), free_from[edge.pipes], max(1, edge.distance)
-        first = min(range(len(ids) - width + 1), key=lambda first: max(ids[first : first + width]))  # noqa: B023
+        first = min(range(len(ids) - width + 1), key=lambda first: max(ids[first : first + width]))
         if max(ids[first : first + width]) < start:
             ids[first : first + width] = [end] * width
             events[edge] = first

@@ -55,8 +55,10 @@ class Orderer:
         self.history: History = defaultdict(dict)
         places = list(dict.fromkeys(access.place for step in steps for access in step.accesses))
         self._overlapping = cache(lambda place: [other for other in places if place.overlaps(other)])
-        self._is_doubled_here = lambda place: place.doubled is not None and place.doubled.parent_op() is loop
         self._distances = 1 if loop is None else 3 if any(map(self._is_doubled_here, places)) else 2
+
+    def _is_doubled_here(self, place: Place) -> bool:
+        return place.doubled is not None and place.doubled.parent_op() is self.loop
 
     def orderings(self) -> list[Ordering]:
         for distance in range(self._distances):

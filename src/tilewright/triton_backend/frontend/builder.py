@@ -21,13 +21,35 @@ _LANEWISE = {
     **{f"{sign}{name}": f"{name}{sign}i" for sign in "su" for name in ("div", "rem")},
     **{name: name for name in ("minsi", "maxsi", "minui", "maxui", "minimumf", "maximumf", "minnumf", "maxnumf")},
     **{name: name for name in ("exp", "exp2", "log", "log2", "sin", "cos", "sqrt", "rsqrt", "erf", "floor", "ceil")},
-    **{f"icmp{name.upper()}": f"cmpi.{name}" for name in ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")},
+    **{
+        f"icmp{name.upper()}": f"cmpi.{name}"
+        for name in ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+    },
     **{f"fcmp{name.upper()}": f"cmpf.{name}" for name in ("oeq", "une", "olt", "ole", "ogt", "oge")},
-    **{"lshr": "shrui", "ashr": "shrsi", "iabs": "absi", "fma": "fma", "select": "select"},
-    **{"precise_sqrt": "sqrt", "precise_divf": "divf", "approx_divf": "divf"},
+    "lshr": "shrui",
+    "ashr": "shrsi",
+    "iabs": "absi",
+    "fma": "fma",
+    "select": "select",
+    "precise_sqrt": "sqrt",
+    "precise_divf": "divf",
+    "approx_divf": "divf",
 }
-_CASTS = {"fp_ext": "extf", "fp_trunc": "truncf", "fp_to_si": "fptosi", "fp_to_ui": "fptoui", "si_to_fp": "sitofp", "ui_to_fp": "uitofp"}
-_TYPES = {"int1": BOOL, "half": F16, "bf16": BF16, "float": F32, **{f"int{bits}": dtype for bits, dtype in SIGNED.items()}}
+_CASTS = {
+    "fp_ext": "extf",
+    "fp_trunc": "truncf",
+    "fp_to_si": "fptosi",
+    "fp_to_ui": "fptoui",
+    "si_to_fp": "sitofp",
+    "ui_to_fp": "uitofp",
+}
+_TYPES = {
+    "int1": BOOL,
+    "half": F16,
+    "bf16": BF16,
+    "float": F32,
+    **{f"int{bits}": dtype for bits, dtype in SIGNED.items()},
+}
 _CONSTANTS = {"fp16": F16, "fp32": F32, **_TYPES, **{f"uint{bits}": dtype for bits, dtype in SIGNED.items()}}
 _NO_EFFECT = (
     *("create_assume", "create_barrier", "create_grid_dependency_wait", "create_grid_dependency_launch_dependents"),
@@ -193,14 +215,22 @@ class TritonBuilder(StructureBuilder):
             both = Block(arg_types=[shaped(BOOL)] * 2)
             with self.ops.inside(both):
                 self.ops.op(tt.CombinedOp, [self.ops.apply("andi", *both.args)])
-            holds = self.ops(self.ops.op(tt.ReduceOp, [holds], [shaped(BOOL, holds.shape[1:])], [Region(both)], axis=0).results[0])
+            holds = self.ops(
+                self.ops.op(tt.ReduceOp, [holds], [shaped(BOOL, holds.shape[1:])], [Region(both)], axis=0).results[0]
+            )
         self.ops.op(tt.AssertOp, [holds], kind="assertion", message=message or "device_assert failed")
 
     def create_tensor_descriptor_type(self, block: Attribute, is_signed: bool) -> Attribute:
         return tt.DescriptorType(block)
 
     def create_make_tensor_descriptor(
-        self, base: Value, shape: Sequence[Value], strides: Sequence[Value], block: Sequence[Any], is_signed: bool, padding: Any
+        self,
+        base: Value,
+        shape: Sequence[Value],
+        strides: Sequence[Value],
+        block: Sequence[Any],
+        is_signed: bool,
+        padding: Any,
     ) -> Value:
         pads_with_nan = self._constant(BOOL, padding is not None and padding.name == "PAD_NAN")
         result = tt.DescriptorType(shaped(self._term(base).dtype, _sizes(block)))
