@@ -8,6 +8,7 @@ import runpy
 import sys
 import traceback
 from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
 from pkgutil import get_importer
 from types import ModuleType, TracebackType
 
@@ -20,6 +21,8 @@ def run_program(name: str, arguments: list[str], *, is_module: bool) -> None:
         raise error("usage", f"there is no file {name}")
     sys.argv = [name, *arguments]
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(name))
+    if is_module and not find_spec(name.partition(".")[0] or name.replace(".", "_")):
+        raise error("usage", f"there is no module {name}")
     try:
         if is_module:
             runpy.run_module(name, run_name="__main__", alter_sys=True)

@@ -1,4 +1,4 @@
-"""xDSL's `arith` and `math`, with the ops that it confines to scalars opened up to tensors."""
+"""xDSL's `arith` and `math`, with `remf` added, and the ops that it confines to scalars opened up to tensors."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Self
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import IntegerAttr, i1
 from xdsl.ir import Dialect, Operation
-from xdsl.irdl import traits_def
+from xdsl.irdl import irdl_op_definition, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -84,11 +84,18 @@ class SelectOp(_PureOp):
         return cls.create(operands=operands, result_types=[result])
 
 
+@irdl_op_definition
+class RemainderOp(arith.FloatingPointLikeBinaryOperation):
+    name = "arith.remf"
+    traits = traits_def(Pure())
+
+
 OPS: dict[str, type[Operation]] = {
     **{op.name: op for dialect in (arith.Arith, math.Math) for op in dialect.operations},
     **{f"arith.{name}": type(name, (CastOp,), {"name": f"arith.{name}"}) for name in CASTS},
     **{name: type(name, (CompareOp,), {"name": name}) for name in PREDICATES},
     SelectOp.name: SelectOp,
+    RemainderOp.name: RemainderOp,
 }
 Arith = Dialect("arith", [op for name, op in OPS.items() if name.startswith("arith.")], list(arith.Arith.attributes))
 

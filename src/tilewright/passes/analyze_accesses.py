@@ -28,7 +28,9 @@ def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
     affine = AffineAnalysis(builder, huge_tensors=compilation.huge_tensors)
     masks = MaskAnalysis(affine)
     for op in walk(kernel):
-        if isinstance(op, tt.StoreOp) and not is_tensor(op.pointer):
+        if isinstance(op, tt.UnsplatOp):
+            _take_only_lane(affine, op)
+        elif isinstance(op, tt.StoreOp) and not is_tensor(op.pointer):
             # Stores from the scalar unit can lose a neighbour's bytes, so even one element leaves as a transfer.
             builder.before(op)
             Window.dense(builder(op.pointer), (1,)).only_if(builder(op.mask)).write(builder(op.value).broadcast((1,)))
@@ -45,6 +47,18 @@ def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
                 replace(op)
     remove_dead_code(kernel)
     _pointers_to_addresses(builder, kernel)
+
+
+def _take_only_lane(affine: AffineAnalysis, op: tt.UnsplatOp) -> None:
+    """An address in a block of one lane needs no tile."""
+    source = affine.builder.before(op)(op.source)
+    if is_pointer(op.source):
+        form = affine.pointer(op.source) or _by_address(source)
+        assert form.base is not None
+        pointer = form.base.advance(form.offset)
+        replace(op, pointer if form.rest is None else pointer.advance(form.rest.reshape(())))
+    elif source.dtype in (I32, I64) and (form := affine.index(op.source)).is_uniform:
+        replace(op, form.offset)
 
 
 class _Plan(NamedTuple):

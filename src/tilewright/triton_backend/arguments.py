@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -28,7 +29,10 @@ def wrong_argument(message: str, help: str = "") -> TilewrightError:
     return error("argument", message, caller(), help)
 
 
+@cache
 class _ElementType:
+    """One object for each type, as Triton remembers them by identity."""
+
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.name, self.itemsize = dtype.name, dtype.itemsize
         self.is_floating_point = "float" in dtype.name
@@ -40,15 +44,12 @@ class _ElementType:
 class _Array:
     """A NumPy array with as much of a torch tensor's manner as Triton relies on."""
 
-    _types: dict[np.dtype[Any], _ElementType] = {}  # noqa: RUF012
-
     def __init__(self, array: np.ndarray[Any, Any]) -> None:
-        self.base, self.shape = array, array.shape
-        self.dtype = self._types.get(array.dtype) or self._types.setdefault(array.dtype, _ElementType(array.dtype))
+        self.base, self.shape, self.dtype = array, array.shape, _ElementType(array.dtype)
 
     def data_ptr(self) -> int:
         """Alignment counts from the start of the storage, so that the host's addresses never decide anything."""
-        return buffer_of(self.base).offset
+        return buffer_of(self.base.view(self.base.dtype.newbyteorder("="))).offset
 
     def stride(self) -> tuple[int, ...]:
         return tuple(stride // self.base.itemsize for stride in self.base.strides)
@@ -64,8 +65,14 @@ def _as_triton_takes_it(value: Any) -> Any:
 def specializer(native: Callable[..., Any]) -> Callable[..., Any]:
     """Triton's typing of an argument, for NumPy too. Alignment doesn't change our code, so it makes no variants."""
 
+    @cache
+    def of_array(backend: Any, dtype: np.dtype[Any], is_const: bool) -> Any:
+        return native(backend, _Array(np.empty(0, dtype)), is_const, False, False)
+
     def specialize(backend: Any, value: Any, is_const: bool, specialize_value: bool, align: bool) -> Any:
         try:
+            if isinstance(value, np.ndarray):
+                return of_array(backend, value.dtype, is_const)
             return native(backend, _as_triton_takes_it(value), is_const, specialize_value, False)
         except KeyError:
             raise wrong_argument(f"a kernel can't take a tensor of {getattr(value, 'dtype', 'this type')}") from None

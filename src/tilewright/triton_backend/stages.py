@@ -6,9 +6,10 @@ import copy
 from typing import Any
 
 from triton.compiler.errors import CompilationError
+from triton.runtime.errors import OutOfResources
 from xdsl.dialects.builtin import ModuleOp
 
-from tilewright.diagnostics import TilewrightError, finding_of
+from tilewright.diagnostics import Finding, TilewrightError, finding_of
 from tilewright.dialects.common import to_attribute
 from tilewright.dialects.control import functions
 from tilewright.dialects.text import to_text
@@ -25,6 +26,15 @@ from tilewright.triton_backend.options import Options
 
 _PASSES = {"ttir": pipeline.TO_TTIR, "pto": pipeline.TO_TTIR + pipeline.TO_PTO}
 _SMALLEST_BLOCK, _MOST_HALVINGS = 16, 6
+
+
+class _CapacityError(TilewrightError, OutOfResources):
+    """Triton's autotuner passes over a configuration that raises `OutOfResources`."""
+
+    def __init__(self, finding: Finding) -> None:
+        self._finding, self.args = finding, (finding,)
+
+    __reduce__ = Exception.__reduce__
 
 
 class Stages:
@@ -48,9 +58,9 @@ class Stages:
             module, compilation = self._lowered("pto", self.src)
         except TilewrightError as failure:
             finding = finding_of(failure)
-            if finding.kind == "capacity" and (advice := self._block_that_fits()):
-                finding = finding._replace(help=advice)
-            raise TilewrightError(finding) from None
+            if finding.kind != "capacity":
+                raise TilewrightError(finding) from None
+            raise _CapacityError(finding._replace(help=self._block_that_fits() or finding.help)) from None
         return compile_kernel(functions(module)[0], compilation, host_cpu(), remember_code)
 
     def _block_that_fits(self) -> str | None:

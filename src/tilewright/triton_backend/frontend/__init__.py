@@ -35,6 +35,15 @@ class _Semantic(TritonSemantic):
             return self.tensor(self.builder.create_make_range(block.to_ir(self.builder), start, end), block)
         return super().arange(start, end, **keywords)
 
+    def make_tensor_descriptor(self, base: Any, shape: Any, strides: Any, *rest: Any, **keywords: Any) -> Any:
+        """Triton can only check a last stride that it knows while compiling."""
+        if len(strides) and isinstance(last := strides[-1], tl.tensor):
+            self.builder.require(
+                self.equal(last, 1).handle, "alignment", "the last stride of a tensor descriptor must be 1"
+            )
+            strides = [*strides[:-1], 1]
+        return super().make_tensor_descriptor(base, shape, strides, *rest, **keywords)
+
     def multiple_of(self, x: Any, values: object) -> Any:
         """Only a hint."""
         return x
@@ -46,6 +55,15 @@ class _Generator(code_generator.CodeGenerator):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.semantic = _Semantic(self.builder)
+
+    def call_JitFunction(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return super().call_JitFunction(*arguments, **keywords)
+        except KeyError as unknown:
+            # A function's return type is noted once its body is done.
+            if self.module.has_function(unknown.args[0]):
+                raise self.builder.unsupported("recursion") from None
+            raise
 
 
 # The generator finds its builder, and the class for each called function, under these names.

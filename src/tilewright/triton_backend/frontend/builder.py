@@ -209,6 +209,9 @@ class TritonBuilder(StructureBuilder):
         self.ops.op(tt.CombinedOp, unwrap(values))
 
     def create_assert(self, condition: Value, message: str) -> None:
+        self.require(condition, "assertion", message or "device_assert failed")
+
+    def require(self, condition: Value, kind: str, message: str) -> None:
         holds = self._term(condition)
         holds = holds if holds.dtype is BOOL else holds.ne(0)
         while holds.shape:
@@ -218,7 +221,7 @@ class TritonBuilder(StructureBuilder):
             holds = self.ops(
                 self.ops.op(tt.ReduceOp, [holds], [shaped(BOOL, holds.shape[1:])], [Region(both)], axis=0).results[0]
             )
-        self.ops.op(tt.AssertOp, [holds], kind="assertion", message=message or "device_assert failed")
+        self.ops.op(tt.AssertOp, [holds], kind=kind, message=message)
 
     def create_tensor_descriptor_type(self, block: Attribute, is_signed: bool) -> Attribute:
         return tt.DescriptorType(block)
