@@ -14,7 +14,7 @@ COMPILE = """
 import time, numpy as np, tilewright
 tilewright.activate()
 from flash_attention import attention
-q, k, v, out = np.ones((4, 1, 16, 64), np.float16)
+q, k, v, out = (np.ones((1, 16, 64), np.float16) for _ in range(4))
 started = time.perf_counter()
 attention(q, k, v, out)
 print(time.perf_counter() - started)
@@ -29,7 +29,7 @@ print(min(timeit.repeat(lambda: {}, number=1000, repeat=5)) / 1000)
 MEMORY = """
 import resource, numpy as np
 x, y, out = (np.ones(1 << 24, np.float32) for _ in range(3))
-q, k, v, attended = np.ones((4, 4, 1024, 64), np.float16)
+q, k, v, attended = (np.ones((4, 1024, 64), np.float16) for _ in range(4))
 {}
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - 3 * x.nbytes - 4 * q.nbytes)
 """

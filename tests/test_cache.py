@@ -41,7 +41,8 @@ def test_a_home_that_cannot_be_written(tmp_path):
 
 def test_a_moved_or_changed_kernel_is_not_mistaken_for_the_old_one(tmp_path):
     library = PREAMBLE + "@triton.jit\ndef put(x):\n    tl.store(x + tl.arange(0, 2), {})\n"
-    main = "import library\n@triton.jit\ndef kernel(x):\n    library.put(x)\nkernel[(1,)](x := np.zeros(1, np.int32))\nprint(x[0])"
+    main = "import library\n@triton.jit\ndef kernel(x):\n    library.put(x)\n"
+    main += "kernel[(1,)](x := np.zeros(1, np.int32))\nprint(x[0])"
     (old := tmp_path / "old").mkdir()
     (old / "main.py").write_text(PREAMBLE + main)
     (old / "library.py").write_text(library.format(1))
