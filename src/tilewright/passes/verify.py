@@ -36,15 +36,24 @@ def _core_of(op: Operation, kernel: func.FuncOp) -> Core | None:
     return next(sections, Core(kind) if kind in ("cube", "vector") else None)
 
 
+def _is_interim(op: Operation) -> bool:
+    """Whether it is in a form that resolve-addresses removes."""
+    if isinstance(op, pto.AllocTileOp):
+        return any(value is not None for value in (op.slots, op.shared, op.remote))
+    return isinstance(op, pto.SubTileOp) or (isinstance(op, pto.CrossCoreOp) and op.guards is not None)
+
+
 def _problem(op: Operation, core: Core | None, target: Target) -> tuple[str, str] | None:
     values = (*op.operands, *op.results)
     is_known = op.dialect_name() in ("pto", "arith", "scf") or isinstance(op, func.ReturnOp)
-    if not is_known or isinstance(op, pto.SubTileOp):
+    if not is_known or _is_interim(op):
         return "illegal", "this op is not part of a final PTO program"
     if not all(isinstance(value.type, _VALUE_TYPES) or value.type in DTYPES for value in values):
         return "illegal", "PTO has no values of this type"
     if isinstance(op, pto.AllocTileOp):
         return _placement_problem(op, pto.tile_of(op.result), target)
+    if isinstance(op, pto.SectionOp) and core not in (None, op.CORE):
+        return "illegal", "it stands in code for the other kind of core, so it would never run"
     if isinstance(op, scf.ForOp) and (step := constant_of(op.step)) is not None and step <= 0:
         return "illegal", "the step must be positive"
     pipes: tuple[Pipe, ...] = ()
@@ -61,7 +70,7 @@ def _problem(op: Operation, core: Core | None, target: Target) -> tuple[str, str
         pipes = op.pipes
         if pipes[0] is pipes[1] or Pipe.ALL in pipes:
             message = "a flag needs two different pipes"
-        elif not 0 <= (op.event or 0) < EVENT_IDS:
+        elif not 0 <= ((constant_of(op.dynamic_event) if op.dynamic_event else op.event) or 0) < EVENT_IDS:
             message = f"event ids run from 0 to {EVENT_IDS - 1}"
     elif isinstance(op, pto.CrossCoreOp):
         pipes = (op.pipe,)

@@ -10,10 +10,12 @@ from xdsl.irdl import traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect
+from xdsl.utils.exceptions import VerifyException
 
 from tilewright.dialects.common import DTYPES, PtoPointer, check_types, dtype_of, producer, setting
 from tilewright.dialects.pto.structure import MakeViewOp, PartitionOp
 from tilewright.dialects.pto.types import PartitionType, TileType
+from tilewright.dtypes import DType
 from tilewright.isa import INSTRUCTIONS
 from tilewright.isa.declaration import Instruction, Use
 from tilewright.isa.tiles import Layout, OperandType, Pointer, View
@@ -44,6 +46,22 @@ class InstructionOp(Operation):
         pairs = zip(instruction.operands, self.operands, strict=True)
         modes = {mode.name: setting(self, mode.name, mode.choices[0]) for mode in instruction.modes}
         return Use(instruction, arch, {operand.name: operand_type(value) for operand, value in pairs}, modes)
+
+    def verify_(self) -> None:
+        instruction = self.instruction
+        if len(self.operands) != len(instruction.operands) or len(self.results) != instruction.returns_element:
+            raise VerifyException(f"it takes {', '.join(operand.name for operand in instruction.operands)}")
+        for declared, value in zip(instruction.operands, self.operands, strict=True):
+            if not isinstance(value.type, TileType | PartitionType | PtoPointer) and value.type not in DTYPES:
+                raise VerifyException(f"{declared.name} can't be a {value.type}")
+        # A misspelt mode would silently leave the default in force. Names with a dot are some tool's own.
+        known = {"volatile", *(mode.name for mode in instruction.modes)}
+        if unknown := [name for name in self.attributes if name not in known and "." not in name]:
+            raise VerifyException(f"it has no mode {unknown[0]}")
+        if self.results and not isinstance(source := operand_type(self.operands[0]), DType):
+            result = DTYPES.get(self.results[0].type)
+            if result is None or result.size != source.dtype.size:
+                raise VerifyException(f"it can't read {source.dtype} as {self.results[0].type}")
 
     def _modes_follow_outs(self) -> bool:
         return self.instruction.name in ("tmov", "mgather", "mscatter")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType, i1, i64
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import (
@@ -20,10 +21,27 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, NoTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
 
-from tilewright.dialects.common import PlainOp, PtoPointer, Setting, defined_ops, parse_operands, setting, to_attribute
+from tilewright.dialects.common import (
+    PlainOp,
+    PtoPointer,
+    Setting,
+    check_types,
+    defined_ops,
+    dtype_of,
+    parse_operands,
+    setting,
+    to_attribute,
+)
 from tilewright.dialects.pto.types import KEYWORDS, PartitionType, TensorViewType, TileType
 from tilewright.targets import Core, Pipe
+
+
+def _require_settings(op: IRDLOperation, **kinds: type) -> None:
+    for name, kind in kinds.items():
+        if not isinstance(setting(op, name), kind):
+            raise VerifyException(f"it needs the attribute {name} as {'an integer' if kind is int else 'a string'}")
 
 
 class _LabelledOp(IRDLOperation):
@@ -31,6 +49,14 @@ class _LabelledOp(IRDLOperation):
 
     LABELS: ClassVar[tuple[str, ...]]
     SHOWS_SOURCE_TYPE: ClassVar[bool] = False
+
+    def verify_(self) -> None:
+        source, result = (
+            end.data[1] if isinstance(end, TensorViewType | PartitionType) else dtype_of(end)
+            for end in (self.operands[0].type, self.results[0].type)
+        )
+        if source.size != result.size:
+            raise VerifyException(f"it can't turn elements of {source} into {result}")
 
     def print(self, printer: Printer) -> None:
         first, *rest = self.operands
@@ -61,7 +87,7 @@ class _LabelledOp(IRDLOperation):
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         if cls.SHOWS_SOURCE_TYPE:
-            parser.parse_type()
+            check_types(parser, operands[:1], [parser.parse_type()])
             parser.parse_punctuation("->")
         return cls.create(operands=operands, result_types=[parser.parse_type()], attributes=attributes)
 
@@ -110,6 +136,12 @@ class TileOp(IRDLOperation):
     arguments = var_operand_def()
     result = result_def(TileType)
     LEADING: ClassVar[tuple[str, ...]]
+
+    def verify_(self) -> None:
+        if not 0 <= len(self.operands) - len(self._open_labels()) <= len(self.LEADING):
+            raise VerifyException("give valid_row and valid_col exactly where the type has a `?`")
+        if not all(isinstance(extent.type, IndexType) for extent in self.open_extents):
+            raise VerifyException("valid_row and valid_col must be of type index")
 
     def _open_labels(self) -> list[str]:
         extents = zip(("valid_row", "valid_col"), self.result.type.data.valid, strict=True)
@@ -165,6 +197,13 @@ class AllocTileOp(TileOp):
     traits = traits_def(MemoryReadEffect())
     LEADING: ClassVar[tuple[str, ...]] = ("addr",)
 
+    def verify_(self) -> None:
+        super().verify_()
+        if self.address and self.address.type != i64:
+            raise VerifyException(f"addr must be i64, not {self.address.type}")
+        if self.slots is not None and (self.slots != 2 or not isinstance(self.parent_op(), scf.ForOp)):
+            raise VerifyException("slots can only be 2, in the body of an scf.for")
+
     @property
     def address(self) -> SSAValue | None:
         return self.leading[0] if self.leading else None
@@ -177,6 +216,11 @@ class SubTileOp(TileOp):
     name = "pto.sub_tile"
     traits = traits_def(Pure())
     LEADING: ClassVar[tuple[str, ...]] = ("of", "offset")
+
+    def verify_(self) -> None:
+        super().verify_()
+        if len(self.leading) != len(self.LEADING) or not isinstance(self.leading[0].type, TileType):
+            raise VerifyException("it needs `of`, a tile, and `offset`")
 
 
 class _CoreIndexOp(IRDLOperation):
@@ -245,11 +289,24 @@ def _parse_pipe(parser: Parser) -> Attribute:
     return to_attribute(_parse_word(parser, "pipe", [pipe.value for pipe in Pipe]))
 
 
+def _require_pipes(op: IRDLOperation, *names: str) -> None:
+    for name in names:
+        if setting(op, name) not in [pipe.value for pipe in Pipe]:
+            raise VerifyException(f"the attribute {name} must name a pipe")
+
+
 class FlagOp(IRDLOperation):
     """One end of an event between two pipes of a core. The `_dyn` forms take the id as an operand."""
 
     dynamic_event = opt_operand_def(IndexType)
     event = Setting[int | None]()
+
+    def verify_(self) -> None:
+        if (self.dynamic_event is None) == self.name.endswith("_dyn"):
+            raise VerifyException("the `_dyn` forms, and only they, take the id as an operand")
+        if self.dynamic_event is None:
+            _require_settings(self, event=int)
+        _require_pipes(self, "source", "target")
 
     @property
     def pipes(self) -> tuple[Pipe, Pipe]:
@@ -287,6 +344,9 @@ FLAG_OPS: dict[str, type[FlagOp]] = {
 
 
 class _OnPipeOp(IRDLOperation):
+    def verify_(self) -> None:
+        _require_pipes(self, "pipe")
+
     @property
     def pipe(self) -> Pipe:
         return Pipe(setting(self, "pipe"))
@@ -313,6 +373,10 @@ class CrossCoreOp(_OnPipeOp):
 
     guards = opt_operand_def(TileType)
     event = Setting[int]()
+
+    def verify_(self) -> None:
+        super().verify_()
+        _require_settings(self, event=int)
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" <{self.pipe.value}>, {self.event}")
@@ -352,6 +416,9 @@ class WorkspaceOp(PlainOp):
     bytes = Setting[int]()
     traits = traits_def(Pure())
 
+    def verify_(self) -> None:
+        _require_settings(self, offset=int, bytes=int)
+
 
 @irdl_op_definition
 class CastPointerOp(PlainOp):
@@ -367,6 +434,9 @@ class AssertOp(PlainOp):
     condition = operand_def(i1)
     kind = Setting[str]()
     message = Setting[str]()
+
+    def verify_(self) -> None:
+        _require_settings(self, kind=str, message=str)
 
 
 OPS = [*defined_ops(globals()), *FLAG_OPS.values()]

@@ -28,12 +28,16 @@ End = tt.SendOp | tt.ReceiveOp
 
 
 class Event(IntEnum):
-    """Each direction counts its own events, so both use these ids."""
+    """Each direction counts its own events, so both use these ids.
 
-    READY = 0
+    On each core only one pipe waits for an id. A second could run ahead, and take a signal meant for the first.
+    """
+
+    MEMORY_READY = 0
     MEMORY_FREE = 1
-    BUFFER_FREE = 2
-    BARRIER = 3
+    BUFFER_READY = 2
+    BUFFER_FREE = 3
+    BARRIER = 4
 
 
 def _core_of(op: Operation) -> Core:
@@ -129,7 +133,7 @@ def send(selection: Selection, op: tt.SendOp) -> None:
                 builder.emit("tinsert", tile, _first_row(selection, op), builder.index(0), target)
             else:
                 transfer_dense(selection, tensor, _mailbox(selection, op), loads=False)
-    _signal(selection, op, pto.CrossSetOp, pipe, Event.READY)
+    _signal(selection, op, pto.CrossSetOp, pipe, Event.BUFFER_READY if is_direct else Event.MEMORY_READY)
 
 
 def receive(selection: Selection, op: tt.ReceiveOp) -> InL1 | Stored:
@@ -141,9 +145,9 @@ def receive(selection: Selection, op: tt.ReceiveOp) -> InL1 | Stored:
     if is_direct:
         pipe = Pipe.MTE1 if on_cube else Pipe.V
         _signal(selection, op, pto.CrossSetOp, pipe, Event.BUFFER_FREE, tile)
-        _signal(selection, op, pto.CrossWaitOp, pipe, Event.READY, tile)
+        _signal(selection, op, pto.CrossWaitOp, pipe, Event.BUFFER_READY, tile)
         return result
-    _signal(selection, op, pto.CrossWaitOp, Pipe.MTE2, Event.READY)
+    _signal(selection, op, pto.CrossWaitOp, Pipe.MTE2, Event.MEMORY_READY)
     if isinstance(result, Stored):
         transfer_dense(selection, result, _mailbox(selection, op), loads=True)
     else:
