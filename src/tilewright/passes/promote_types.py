@@ -23,7 +23,7 @@ from tilewright.targets import Arch
 
 def promote_types(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder, arch = Builder(), compilation.target.arch
-    for op in walk(kernel):
+    for op in walk(kernel, inner_first=True):
         operands = [builder.before(op)(operand) for operand in op.operands]
         result = None
         if isinstance(op, tt.ReduceOp):

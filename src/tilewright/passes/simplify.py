@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import dtype_of, producer, shape_of
+from tilewright.dialects.common import dtype_of, is_pointer, producer, shape_of
 from tilewright.dialects.control import CONTROL, blocks_of, carries
 from tilewright.dialects.fold import constant_of, fold
 from tilewright.dialects.shapes import squeezed
@@ -126,6 +126,8 @@ def _lanewise(builder: Builder, op: Operation) -> Term | None:
 def _rearranged(builder: Builder, op: Operation) -> Term | None:
     if isinstance(op, tt.CastPointerOp) and op.source.type == op.result.type:
         return builder(op.source)
+    if isinstance(op, tt.RangeOp) and shape_of(op.result.type) == (1,):
+        return builder.constant(op.start, dtype_of(op.result.type), (1,))
     if not isinstance(op, tt.ReshapeOp | tt.BroadcastOp | tt.TransOp | tt.UnsplatOp) or tt.on_cube(op.result):
         return None
     source: SSAValue = op.source
@@ -142,5 +144,7 @@ def _rearranged(builder: Builder, op: Operation) -> Term | None:
     if isinstance(op, tt.BroadcastOp):
         if isinstance(inner, tt.BroadcastOp):
             return builder(inner.source).broadcast(shape)
-        return builder(source).reshape(()).broadcast(shape) if not squeezed(shape_of(source.type)) else None
+        # Pointers stay tensors, in which access analysis can see their base.
+        is_one_number = not squeezed(shape_of(source.type)) and not is_pointer(source)
+        return builder(source).reshape(()).broadcast(shape) if is_one_number else None
     return builder(inner.source).reshape(shape) if isinstance(inner, tt.ReshapeOp) else None
