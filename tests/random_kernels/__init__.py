@@ -1,0 +1,1 @@
+"""Random Triton kernels, each checked against a NumPy evaluation of the same source text."""

@@ -1,0 +1,34 @@
+"""Run random kernels, and print each one that disagrees with NumPy."""
+
+import argparse
+import sys
+
+import tilewright
+from random_kernels.shrink import shrink
+from random_kernels.statements import generate
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m random_kernels", description=__doc__)
+    parser.add_argument("first_seed", type=int)
+    parser.add_argument("count", type=int)
+    parser.add_argument("--chips", nargs="+", default=["a2", "a5"])
+    parser.add_argument("--shrink", action="store_true", help="cut each such kernel down first")
+    options = parser.parse_args()
+    failures = 0
+    for seed in range(options.first_seed, options.first_seed + options.count):
+        program = generate(seed)
+        for chip in options.chips:
+            tilewright.activate(chip, strict=True)
+            if disagreement := program.disagreement():
+                if options.shrink:
+                    program = shrink(program, disagreement)
+                print(f"seed {seed} on {chip}: {program.disagreement()}\n{program}", flush=True)
+                failures += 1
+                break
+    print(f"{options.count - failures} of {options.count} kernels agree with NumPy")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,139 @@
+"""A kernel being written: its lines, its arguments and what is in scope."""
+
+import random
+from contextlib import contextmanager
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from random_kernels.model import FLOATS, TYPES
+from random_kernels.program import Program
+
+SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 16, 17, 24, 31, 32, 32, 33, 48, 64, 65, 100, 128, 130)
+LONG_ROWS = (257, 1000, 1024, 4096)
+MOST_LANES = 4096
+"""With padding. Blocks of this size leave room for many of them in UB."""
+COUNTER_LIMIT = 4
+SENTINEL = 113
+
+
+class Variable(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple
+
+
+class Cursor(NamedTuple):
+    """A pointer variable that moves through an input, and the text of a load through it."""
+
+    name: str
+    dtype: str
+    shape: tuple
+    load: str
+
+
+class Draft:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        # A few sizes and types for each kernel, so that its values often fit each other.
+        self.sizes = self.random.choices(SIZES, k=3)
+        self.dtypes = self.random.choices([*TYPES, "float32", "float32", "float16", "int32"], k=3)
+        self.grid = self.pick((1, 1, 1), (1, 1, 1), (2, 1, 1), (3, 1, 1), (2, 2, 1), (1, 2, 2))
+        self.uses_cube = self.chance(0.4)
+        self.functions, self.lines, self.arguments = {}, [], {}
+        self.variables, self.cursors = [], []
+        self.counters = [f"tl.program_id({axis})" for axis, size in enumerate(self.grid) if size > 1]
+        """Scalars from 0 up to `COUNTER_LIMIT`."""
+        self.in_kernel = True
+        """A called function can't see the kernel's arguments."""
+        self.depth = self.names = 0
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def name(self, prefix):
+        self.names += 1
+        return f"{prefix}{self.names}"
+
+    def dtype(self):
+        return self.pick(*self.dtypes) if self.chance(0.85) else self.pick(*TYPES)
+
+    def size(self):
+        return self.pick(*self.sizes) if self.chance(0.85) else self.pick(1, 1, 2, 3)
+
+    def shape(self):
+        if self.variables and self.chance(0.5):
+            return self.pick(*self.variables).shape
+        if self.chance(0.03):
+            return (self.pick(*LONG_ROWS),)
+        while not fits(shape := tuple(self.size() for _ in range(self.pick(0, 1, 1, 2, 2, 2, 2, 3, 3, 4)))):
+            pass
+        return shape
+
+    def write(self, line):
+        self.lines.append("    " * (self.depth + 1) + line)
+
+    def define(self, dtype, shape, text):
+        self.variables.append(variable := Variable(self.name("v"), dtype, shape))
+        self.write(f"{variable.name} = {text}")
+        return variable
+
+    @contextmanager
+    def block(self, header, *counters):
+        self.write(header)
+        outer = self.variables, self.cursors, self.counters
+        self.variables, self.cursors, self.counters = [*outer[0]], [*outer[1]], [*outer[2], *counters]
+        self.depth += 1
+        yield
+        self.depth -= 1
+        self.variables, self.cursors, self.counters = outer
+
+    def argument(self, prefix, value):
+        self.arguments[name := self.name(prefix)] = value
+        return name
+
+    def number(self, value):
+        """A literal or an argument. Triton makes a constant of an argument that is 1."""
+        return self.argument("n", value) if self.in_kernel and value != 1 and self.chance(0.5) else str(value)
+
+    def counter(self):
+        if self.counters and self.chance(0.7):
+            return self.pick(*self.counters)
+        value = self.pick(0, 2, 3)
+        return self.argument("n", value) if self.in_kernel else f"tl.full([], {value}, tl.int32)"
+
+    def numbers(self):
+        return np.random.default_rng(self.random.getrandbits(32))
+
+    def input(self, dtype, size):
+        """Floats are small whole numbers, so that their sums are exact."""
+        if dtype == "int1":
+            data = self.numbers().random(size) < 0.5
+        elif dtype in FLOATS or self.chance(0.4):
+            data = self.numbers().integers(-4, 5, size).astype(TYPES[dtype])
+        else:
+            data = np.frombuffer(self.numbers().bytes(size * TYPES[dtype].itemsize), TYPES[dtype])
+        return self.argument("in", data)
+
+    def output(self, dtype, size):
+        return self.argument("out", np.full(size, SENTINEL).astype(TYPES[dtype]))
+
+    def program(self):
+        kernel = "\n".join([f"def kernel({', '.join(self.arguments)}):", *self.lines])
+        source = "\n\n".join(f"@triton.jit\n{function}\n" for function in (*self.functions.values(), kernel))
+        return Program(source, self.arguments, self.grid)
+
+
+def fits(shape):
+    return (
+        prod(shape) <= MOST_LANES and prod(shape) * 8 // min([size for size in shape if size > 1] or [8]) <= MOST_LANES
+    )
+
+
+def along(text, axis, rank):
+    """A tensor with one axis, laid along `axis` of `rank`."""
+    return text if rank == 1 else f"{text}[{', '.join(':' if i == axis else 'None' for i in range(rank))}]"

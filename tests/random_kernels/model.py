@@ -1,0 +1,234 @@
+"""Enough of `triton.language`, in NumPy, to run a kernel's source text. It shares no code with the compiler.
+
+Nothing is promoted: the operands of an op must have one type. Whatever Triton leaves open raises `Undefined`.
+"""
+
+import functools
+import operator
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+FLOATS = ("float16", "bfloat16", "float32")
+TYPES = {
+    "int1": np.dtype(bool),
+    **{name: np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name) for name in INTEGERS + FLOATS},
+}
+
+
+class Undefined(Exception):
+    """The kernel has more than one right result."""
+
+
+def require(condition, what):
+    if not np.all(condition):
+        raise Undefined(what)
+
+
+def is_float(dtype):
+    return dtype.kind not in "iub"
+
+
+def _arrays(*operands):
+    """A Python number takes the type of the blocks beside it."""
+    dtypes = {operand.dtype for operand in operands if isinstance(operand, Block)}
+    require(len(dtypes) == 1, "mixed types")
+    return [x.data if isinstance(x, Block) else np.array(x, *dtypes) for x in operands]
+
+
+def _lanewise(function):
+    return lambda *operands: Block(function(*_arrays(*operands)))
+
+
+def _wrapping(function):
+    """Booleans are integers of one bit."""
+    return _lanewise(lambda a, b: function(a * 1, b * 1) % 2 == 1 if a.dtype == bool else function(a, b))
+
+
+def _remainder(a, b):
+    if is_float(a.dtype):
+        return np.fmod(a.astype(np.float32), b.astype(np.float32))
+    require((b != 0) & ((b != -1) | (a != np.iinfo(a.dtype).min)), "division by zero, or overflow")
+    return np.fmod(a, b)
+
+
+def _shift(function):
+    def shifted(a, b):
+        require((b >= 0) & (b < a.itemsize * 8), "oversize shift")
+        return function(a, b)
+
+    return _lanewise(shifted)
+
+
+class Block:
+    """A tensor, or with no axes a scalar."""
+
+    def __init__(self, data):
+        self.data = np.asarray(data)
+        self.dtype, self.shape = self.data.dtype, self.data.shape
+
+    __add__ = __radd__ = _wrapping(np.add)
+    __mul__ = __rmul__ = _wrapping(np.multiply)
+    __sub__, __rsub__ = _wrapping(np.subtract), _wrapping(lambda a, b: b - a)
+    __truediv__ = _lanewise(lambda a, b: a.astype(np.float32) / b.astype(np.float32))
+    __floordiv__ = _lanewise(lambda a, b: (a - _remainder(a, b)) // b)
+    __mod__ = _lanewise(_remainder)
+    __lshift__, __rshift__ = _shift(np.left_shift), _shift(np.right_shift)
+    __and__, __or__, __xor__ = map(_lanewise, (operator.and_, operator.or_, operator.xor))
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __lt__, __le__, __gt__, __ge__ = map(_lanewise, (operator.lt, operator.le, operator.gt, operator.ge))
+    __eq__, __ne__, __neg__, __invert__ = map(_lanewise, (operator.eq, operator.ne, operator.neg, operator.invert))
+
+    def __bool__(self):
+        require(self.shape == (), "a branch on a tensor")
+        return bool(self.data)
+
+    def __getitem__(self, index):
+        return Block(self.data[index])
+
+    def to(self, dtype, bitcast=False):
+        if bitcast:
+            require(dtype.itemsize == self.dtype.itemsize and (self.data == self.data).all(), "the bits of a NaN")
+            return Block(self.data.view(dtype))
+        if is_float(self.dtype) and dtype.kind in "iu":
+            whole, limits = np.trunc(self.data.astype(np.float64)), np.iinfo(dtype)
+            require((whole >= limits.min) & (whole < float(limits.max + 1)), "a float out of range")
+            return Block(whole.astype(dtype))
+        # As in torch, the way to a float of 16 bits leads through fp32.
+        return Block((self.data.astype(np.float32) if is_float(dtype) else self.data).astype(dtype))
+
+
+class Memory:
+    """One argument's elements, and which program has written each."""
+
+    def __init__(self, array):
+        self.array, self.writers = array, np.full(array.shape, -1)
+
+    def claim(self, offsets, program):
+        require((offsets >= 0) & (offsets < self.array.size), "out of bounds")
+        require(np.isin(self.writers[offsets], (-1, program)), "a race")
+
+
+class Pointer:
+    def __init__(self, memory, offsets=0):
+        self.memory, self.offsets = memory, np.asarray(offsets, np.int64)
+
+    def __add__(self, step):
+        step = step.data if isinstance(step, Block) else np.asarray(step)
+        require(step.dtype.kind in "iu", "an offset that is no integer")
+        return Pointer(self.memory, self.offsets + step.astype(np.int64))
+
+    def lanes(self, mask):
+        require(mask is None or mask.dtype == bool, "a mask that is no boolean")
+        return np.broadcast_to(True if mask is None else mask.data, self.offsets.shape)
+
+
+def _load(program, pointer, mask=None, other=None):
+    live, array = pointer.lanes(mask), pointer.memory.array
+    require(other is not None or live.all(), "a masked-off lane without `other`")
+    pointer.memory.claim(pointer.offsets[live], program)
+    result = np.full(live.shape, other.data if isinstance(other, Block) else other or 0, array.dtype)
+    result[live] = array[pointer.offsets[live]]
+    return Block(result)
+
+
+def _store(program, pointer, value, mask=None):
+    live, memory = pointer.lanes(mask), pointer.memory
+    offsets = pointer.offsets[live]
+    memory.claim(offsets, program)
+    require(len(set(offsets.tolist())) == offsets.size, "two lanes with one address")
+    memory.array[offsets] = np.broadcast_to(value.to(memory.array.dtype).data, live.shape)[live]
+    memory.writers[offsets] = program
+
+
+def _require_exact(magnitude, dtype, *terms):
+    """Sums of whole numbers that stay small are the same in every order."""
+    require(all((term == np.floor(term)).all() for term in terms), "a sum of fractions")
+    require(magnitude <= 2 << ml_dtypes.finfo(dtype).nmant, "a sum that rounds")
+
+
+def _sum(x, axis=None, keep_dims=False):
+    if is_float(x.dtype):
+        wide = x.data.astype(np.float64)
+        _require_exact(abs(wide).sum(axis), x.dtype, wide)
+        return Block(wide.sum(axis, keepdims=keep_dims).astype(x.dtype))
+    dtype = x.dtype if x.dtype.itemsize >= 4 else np.int32 if x.dtype.kind == "i" else np.uint32
+    return Block(x.data.sum(axis, dtype, keepdims=keep_dims))
+
+
+def _extreme(function, result_type=None):
+    def reduction(x, axis=None, keep_dims=False):
+        require(x.data == x.data, "the extreme of a NaN")
+        narrow = x.dtype.itemsize < 4
+        data = x.data.astype(np.float32 if is_float(x.dtype) else np.int32) if narrow else x.data
+        return Block(function(data, axis, keepdims=keep_dims).astype(result_type or data.dtype))
+
+    return reduction
+
+
+def _reduce(x, axis, combine, keep_dims=False):
+    """`combine` must give the same in every order."""
+    total = functools.reduce(combine, map(Block, np.moveaxis(x.data, axis, 0)))
+    return Block(np.expand_dims(total.data, axis)) if keep_dims else total
+
+
+def _dot(a, b, acc=None, out_dtype=None):
+    require(a.dtype == b.dtype and len(a.shape) == len(b.shape) > 1, "operands that differ")
+    dtype = out_dtype or TYPES["float32" if is_float(a.dtype) else "int32"]
+    left, right = a.data.astype(np.float64), b.data.astype(np.float64)
+    product = left @ right
+    require(acc is None or (acc.dtype, acc.shape) == (dtype, product.shape), "an accumulator that differs")
+    start = 0 if acc is None else acc.data.astype(np.float64)
+    if is_float(dtype):
+        _require_exact(abs(left) @ abs(right) + abs(start), dtype, left, right, np.asarray(start))
+        return Block((product + start).astype(dtype))
+    return Block((product + start).astype(np.int64).astype(dtype))
+
+
+def _where(condition, if_true, if_false):
+    require(condition.dtype == bool, "a condition that is no boolean")
+    return Block(np.where(condition.data, *_arrays(if_true, if_false)))
+
+
+def _moving(function):
+    return lambda x, *arguments: Block(function(x.data, *arguments))
+
+
+def counting(*bounds):
+    """`range`, whose counter is a scalar in Triton."""
+    return (Block(np.int32(i)) for i in range(*(int(x.data) if isinstance(x, Block) else x for x in bounds)))
+
+
+def language(position=(0, 0, 0), grid=(1, 1, 1)):
+    """`tl`, as the program at this position sees it."""
+    program = np.ravel_multi_index(position, grid)
+    return SimpleNamespace(
+        **TYPES,
+        program_id=lambda axis: Block(np.int32(position[axis])),
+        num_programs=lambda axis: Block(np.int32(grid[axis])),
+        load=functools.partial(_load, program),
+        store=functools.partial(_store, program),
+        debug_barrier=lambda: None,
+        arange=lambda start, stop: Block(np.arange(start, stop, dtype=np.int32)),
+        full=lambda shape, value, dtype: Block(np.full(shape, value, dtype)),
+        broadcast_to=_moving(np.broadcast_to),
+        expand_dims=_moving(np.expand_dims),
+        reshape=_moving(np.reshape),
+        permute=_moving(np.transpose),
+        trans=_moving(lambda x: x.swapaxes(-1, -2)),
+        abs=_lanewise(np.abs),
+        floor=_lanewise(np.floor),
+        ceil=_lanewise(np.ceil),
+        minimum=_lanewise(np.fmin),
+        maximum=_lanewise(np.fmax),
+        where=_where,
+        sum=_sum,
+        max=_extreme(np.max),
+        min=_extreme(np.min),
+        argmax=_extreme(np.argmax, np.int32),
+        argmin=_extreme(np.argmin, np.int32),
+        reduce=_reduce,
+        dot=_dot,
+    )
