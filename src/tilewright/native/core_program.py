@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tilewright.dialects import arith, pto
 from tilewright.dialects.common import PtoPointer, dtype_of, location_of
-from tilewright.dialects.control import terminator
+from tilewright.dialects.control import terminator, walk
 from tilewright.dialects.fold import constant_of
 from tilewright.native import faults, scalars
 from tilewright.native.abi import FRAME_OFFSET, FaultKind, Launch, Status, Task
@@ -205,7 +205,8 @@ class CoreProgram:
         with self.f.repeat(condition):
             self._emit(list(body.ops))
             self._pass(terminator(body).operands, test.args)
-            self._burn_fuel(op, Status.POLLING)
+            reads_memory = any(isinstance(inner, pto.InstructionOp) and inner.results for inner in walk(op))
+            self._burn_fuel(op, Status.POLLING if reads_memory else Status.PREEMPTED)
         self._pass(body.args, op.results)
 
     def _if(self, op: scf.IfOp) -> None:

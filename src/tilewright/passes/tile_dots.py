@@ -79,8 +79,11 @@ class _Matrix(NamedTuple):
         window.write(operand)
         return _Matrix(window, builder.constant(0, operand.dtype))
 
-    def part(self, batch: Term, axis: int, first: Term, size: int) -> _Matrix:
-        return self._replace(window=_of_batch(self.window, batch).sliced(axis, first, size))
+    def of_batch(self, batch: Term) -> _Matrix:
+        return self._replace(window=_of_batch(self.window, batch))
+
+    def part(self, axis: int, first: Term, size: int) -> _Matrix:
+        return self._replace(window=self.window.sliced(axis, first, size))
 
     def read(self) -> Term:
         if self.is_transposed:
@@ -103,7 +106,7 @@ def _along_k(left: _Matrix, right: _Matrix, accumulator: Term) -> Term:
     while k % step and (left.other.constant, right.other.constant) != (0, 0):
         step -= 1
     with builder.loop(k, step=step, carried=[accumulator]) as loop:
-        lhs, rhs = (matrix.part(loop.index, axis, loop.index, step).read() for matrix, axis in ((left, 1), (right, 0)))
+        lhs, rhs = (matrix.part(axis, loop.index, step).read() for matrix, axis in ((left, 1), (right, 0)))
         loop.carried = [builder.value(tt.DotOp, [lhs, rhs, loop.carried[0]], accumulator.type)]
     return loop.carried[0]
 
@@ -122,7 +125,9 @@ def _blockwise(dot: tt.DotOp, left: _Matrix, right: _Matrix, accumulator: Term) 
         for row in builder.count(shape[-2], step=rows):
             for col in builder.count(shape[-1], step=cols):
                 zero = builder.constant(0, accumulator.dtype, (rows, cols))
-                block = _along_k(left.part(batch, 0, row, rows), right.part(batch, 1, col, cols), zero)
+                block = _along_k(
+                    left.of_batch(batch).part(0, row, rows), right.of_batch(batch).part(1, col, cols), zero
+                )
                 _of_batch(target, batch).sliced(0, row, rows).sliced(1, col, cols).write(block.to(dtype))
     if store:
         replace(store)

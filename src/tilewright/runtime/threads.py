@@ -74,7 +74,9 @@ def run(launch: abi.Launch, threads: int, cores: int, keep_alive: object, *, is_
     try:
         while True:
             if is_long and not helpers:
-                helpers += (_pool().submit(_help, launch, slots, keep_alive) for _ in range(threads - 1))
+                # A process that is shutting down starts no threads, and this one does it all.
+                with suppress(RuntimeError):
+                    helpers += (_pool().submit(_help, launch, slots, keep_alive) for _ in range(threads - 1))
             if not advance(ctypes.addressof(worker), time.monotonic_ns() + _SLICE_NS):
                 break
             is_long = True
