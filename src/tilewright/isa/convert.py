@@ -40,7 +40,7 @@ def _convert(x: Any, *, rmode: str, satmode: str, out: Any) -> Any:
         x = _ROUNDINGS[rmode](x.astype(np.float64))
     if not to_float and satmode == "ON":
         limits = np.iinfo(out.dtype)
-        exact = [int(np.nan_to_num(lane)) for lane in x.ravel()]
+        exact = map(int, np.nan_to_num(x).ravel().tolist())
         x = np.array([min(max(lane, limits.min), limits.max) for lane in exact], out.dtype).reshape(x.shape)
     return x.astype(out.dtype)
 

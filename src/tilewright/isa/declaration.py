@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tilewright.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64, DType
 from tilewright.isa.tiles import OperandType, Pointer, Tile, View
-from tilewright.targets import Arch, Pipe
+from tilewright.targets import Arch, Pipe, Space
 
 
 class Effect(Flag):
@@ -146,6 +146,8 @@ class Use:
             if problem := rule(self):
                 return problem
         for operand in self.instruction.operands:
+            if operand.scratch and self.tile("tmp").space is not Space.UB:
+                return f"tmp must be in UB, not {self.tile('tmp').space.name}"
             if operand.scratch and self.effect(operand) and self.tile("tmp").bytes < operand.scratch(self).bytes:
                 return f"tmp needs {operand.scratch(self).bytes} bytes"
         return None

@@ -61,11 +61,11 @@ def _masks(mask: str, data: str) -> tuple[Rule, ...]:
 
 
 def _compare(a: Any, b: Any, *, cmpMode: str, out: Any) -> Any:
-    return np.packbits(getattr(operator, cmpMode)(a, b), axis=1, bitorder="little")
+    return np.packbits(getattr(operator, cmpMode)(a, b), axis=1, bitorder="little").view(out.dtype)
 
 
 def _select(mask: Any, a: Any, b: Any, *, out: Any) -> Any:
-    return np.where(np.unpackbits(mask, axis=1, count=a.shape[1], bitorder="little"), a, b)
+    return np.where(np.unpackbits(mask.view(np.uint8), axis=1, count=a.shape[1], bitorder="little"), a, b)
 
 
 def _comparison(name: str, summary: str, a: Operand, b: Operand, tiles: str) -> Instruction:

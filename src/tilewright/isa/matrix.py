@@ -33,7 +33,10 @@ def _conforms(use: Use) -> str | None:
 
 
 def _same_accumulator(use: Use) -> str | None:
-    return None if use.tile("acc").format == use.tile("dst").format else "acc and dst must be of one kind"
+    start, result = use.tile("acc"), use.tile("dst")
+    if (start.format, start.rows, start.cols) != (result.format, result.rows, result.cols):
+        return "acc and dst must be of one kind and shape"
+    return None
 
 
 def _product(a: Any, b: Any, *, out: Any) -> Any:

@@ -20,7 +20,7 @@ from tilewright.isa.declaration import (
     scratch,
     src,
 )
-from tilewright.isa.rules import placed, same_type
+from tilewright.isa.rules import offsets, placed, same_type
 from tilewright.isa.tiles import Layout, Tile, round_up
 from tilewright.isa.transfer import accumulator_problem
 from tilewright.targets import Arch, Pipe, Space
@@ -74,9 +74,12 @@ def _pipe(use: Use) -> Pipe:
 
 def _whole_tile_moves(use: Use) -> str | None:
     source, result = use.tile("src"), use.tile("dst")
+    rows = source.valid_rows or source.rows
     if source.space is Space.L1 and (source.rows, source.cols) != (result.rows, result.cols):
         return "src and dst must have one shape; textract moves a part"
-    if use.modes["accToVecMode"] == "dual_mode_split_m" and (source.dtype is not result.dtype or source.rows % 2):
+    if source.space is not Space.L0C and use.modes["accToVecMode"] != TO_VECTOR_MODES[0]:
+        return "accToVecMode is only for moves out of L0C"
+    if use.modes["accToVecMode"] == "dual_mode_split_m" and (source.dtype is not result.dtype or rows % 2):
         return "dual_mode_split_m needs an even number of rows and converts no types"
     return None
 
@@ -122,7 +125,7 @@ INSTRUCTIONS = (
         Lanes.MOVED,
         Cost.TRANSFER,
         pipe=_pipe,
-        rules=(_routed(*_TO_L0),),
+        rules=(_routed(*_TO_L0), offsets("row col")),
     ),
     Instruction(
         "tinsert",
@@ -133,7 +136,7 @@ INSTRUCTIONS = (
         Lanes.MOVED,
         Cost.TRANSFER,
         pipe=_pipe,
-        rules=(_routed((Space.UB, Space.L1)),),
+        rules=(_routed((Space.UB, Space.L1)), offsets("row col")),
     ),
     Instruction(
         "ttrans",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tilewright.dtypes import I64, INDEX
 from tilewright.isa.declaration import Rule, Use
 from tilewright.isa.tiles import Layout
 from tilewright.targets import Space
@@ -41,10 +42,21 @@ def same_valid(names: str, axes: tuple[int, ...] = (0, 1)) -> Rule:
     """The named tiles agree on their valid rows (axis 0) and columns (axis 1), where those are static."""
 
     def rule(use: Use) -> str | None:
+        tiles = [use.tile(name) for name in names.split()]
         for axis in axes:
-            if len({use.tile(name).valid[axis] for name in names.split()} - {None}) > 1:
+            extents = {extent for tile in tiles if (extent := tile.valid[axis]) is not None}
+            room = min((tile.rows, tile.cols)[axis] for tile in tiles)
+            if len(extents) > 1 or max(extents, default=0) > room:
                 return f"{' and '.join(names.split())} differ in their valid {('rows', 'columns')[axis]}"
         return None
+
+    return rule
+
+
+def offsets(names: str) -> Rule:
+    def rule(use: Use) -> str | None:
+        wrong = (name for name in names.split() if use.dtype(name) not in (INDEX, I64))
+        return next((f"{name} must be an index, not {use.dtype(name)}" for name in wrong), None)
 
     return rule
 

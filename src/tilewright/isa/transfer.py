@@ -22,7 +22,7 @@ from tilewright.isa.declaration import (
     scalar_unit_on_a2a3,
     src,
 )
-from tilewright.isa.rules import placed, same_type, same_valid
+from tilewright.isa.rules import offsets, placed, same_type, same_valid
 from tilewright.isa.tiles import Layout, Pointer, View
 from tilewright.targets import Arch, Pipe, Space
 
@@ -68,6 +68,11 @@ def _indexed_by_words(use: Use) -> str | None:
     return None if use.dtype("idx") in (I32, U32) else "idx must be i32 or ui32"
 
 
+def _transfer(x: Any, *, out: Any) -> Any:
+    """Types of one size are moved as bits."""
+    return x.view(out.dtype) if x.itemsize == out.itemsize else x.astype(out.dtype)
+
+
 def _gather(table: Any, index: Any, *, gatherOob: str, out: Any) -> Any:
     index = index.astype(np.uint32)
     return np.where(index < table.size, table.ravel()[index % table.size], 0).astype(out.dtype)
@@ -90,7 +95,7 @@ INSTRUCTIONS = (
         "Copy the valid region from global memory",
         (src(kind=View), dst()),
         per_chip(EVERY_TYPE),
-        lambda x, out: x,
+        _transfer,
         Lanes.SAME,
         Cost.TRANSFER,
         pipe=Pipe.MTE2,
@@ -101,7 +106,7 @@ INSTRUCTIONS = (
         "Copy the valid region to global memory",
         (src(), dst(kind=View)),
         per_chip(EVERY_TYPE),
-        lambda x, out: x.astype(out.dtype),
+        _transfer,
         Lanes.SAME,
         Cost.TRANSFER,
         pipe=lambda use: Pipe.FIX if use.tile("src").space is Space.L0C else Pipe.MTE3,
@@ -140,6 +145,7 @@ INSTRUCTIONS = (
         Lanes.INDEXED,
         Cost.ELEMENTS,
         pipe=Pipe.S,
+        rules=(offsets("offset"),),
         returns_element=True,
     ),
     Instruction(
@@ -151,7 +157,7 @@ INSTRUCTIONS = (
         Lanes.INDEXED,
         Cost.ELEMENTS,
         pipe=Pipe.S,
-        rules=(placed("src"),),
+        rules=(placed("src"), offsets("offset")),
         returns_element=True,
     ),
     Instruction(
@@ -163,7 +169,7 @@ INSTRUCTIONS = (
         Lanes.INDEXED,
         Cost.ELEMENTS,
         pipe=Pipe.S,
-        rules=(placed("dst"), same_type("dst value")),
+        rules=(placed("dst"), same_type("dst value"), offsets("offset")),
         typed_by="dst",
     ),
 )

@@ -74,11 +74,6 @@ def _transposed(lines: list[Value]) -> list[Value]:
     return lines
 
 
-def _fitted(call: Call, name: str, rows: Value, cols: Value) -> tuple[Value, Value]:
-    most_rows, most_cols = call.extents(name)
-    return rows.min(most_rows), cols.min(most_cols)
-
-
 def _space(call: Call, name: str) -> Space:
     kind = call.kinds[name]
     assert isinstance(kind, TileFormat)
@@ -89,7 +84,7 @@ def move(call: Call) -> None:
     source, zero = call.tile("src"), call.f.long(0)
     if _space(call, "src") is not Space.L0C:
         result = call.tile("dst")
-        copy(call, source, result, *_fitted(call, "src", result.rows, result.cols))
+        copy(call, source, result, *call.confined("src", result.rows, result.cols))
     elif (mode := call.modes["accToVecMode"]) == "dual_mode_split_m":
         half = source.rows // VECTORS_PER_CUBE
         for core in range(VECTORS_PER_CUBE):
@@ -97,29 +92,38 @@ def move(call: Call) -> None:
                 call,
                 source.starting_at(half * core, zero),
                 call.tile("dst", core),
-                *_fitted(call, "dst", half, source.cols),
+                *call.confined("dst", half, source.cols),
             )
     else:
-        copy(call, source, call.tile("dst", int(mode[-1])), *_fitted(call, "dst", source.rows, source.cols))
+        copy(call, source, call.tile("dst", int(mode[-1])), *call.confined("dst", source.rows, source.cols))
 
 
-def _window(call: Call, outer: str, inner: Matrix) -> tuple[Matrix, Value, Value]:
-    """The part of the outer tile that the instruction names, clipped to that tile."""
+def _copy_window(call: Call, outer: str, inner: str) -> None:
+    """Between all of the inner tile and the part of the outer that the instruction names, clipped to the outer."""
+    f, whole, part = call.f, call.tile(outer), call.tile(inner)
     most_rows, most_cols = call.extents(outer)
-    row, col = call.scalar("row").intrinsic("umin", most_rows), call.scalar("col").intrinsic("umin", most_cols)
-    return call.tile(outer).starting_at(row, col), inner.rows.min(most_rows - row), inner.cols.min(most_cols - col)
+    top, left = call.scalar("row").intrinsic("umin", most_rows), call.scalar("col").intrinsic("umin", most_cols)
+    rows, cols = part.rows.min(most_rows - top), part.cols.min(most_cols - left)
+    window = whole.starting_at(top, left)
+    source, result = (window, part) if outer == "src" else (part, window)
+
+    def element_by_element() -> None:
+        for row in f.count(rows):
+            for col in f.count(cols):
+                result.at(row, col).store(source.load(row, col))
+
+    # Runs and squares are copied whole, so they must not straddle the outer tile's boxes.
+    along, across = (left, top) if whole.along_rows else (top, left)
+    misalignment = along % (whole.run or 1) | across % (1 if whole.along_rows == part.along_rows else _SQUARE)
+    f.either(misalignment.eq(0), lambda: copy(call, source, result, rows, cols), element_by_element)
 
 
 def extract(call: Call) -> None:
-    result = call.tile("dst")
-    window, rows, cols = _window(call, "src", result)
-    copy(call, window, result, rows, cols)
+    _copy_window(call, outer="src", inner="dst")
 
 
 def insert(call: Call) -> None:
-    source = call.tile("src")
-    window, rows, cols = _window(call, "dst", source)
-    copy(call, source, window, rows, cols)
+    _copy_window(call, outer="dst", inner="src")
 
 
 def transpose(call: Call) -> None:

@@ -29,6 +29,20 @@ def store_row(call: Call, result: Matrix, row: Value, lanes_at: Reader, unroll: 
         result.at(row, col).store(is_valid.where(lanes_at(col, width), result.load(row, col, width)))
 
 
+def _covered(call: Call, shape_of: Matrix) -> Matrix:
+    """The part of a valid region that every operand has room for."""
+    rows, cols, spreads = shape_of.rows, shape_of.cols, call.instruction.lanes
+    for name, kind in call.kinds.items():
+        if not isinstance(kind, DType):
+            fitting_rows, fitting_cols = call.confined(name, rows, cols)
+            is_expanded = name == _inputs(call)[-1]
+            # The verifier has seen to it that a mask is wide enough.
+            is_mask = name == "mask" or (name == "dst" and "cmpMode" in call.modes)
+            rows = rows if is_expanded and spreads is Lanes.COLUMN else fitting_rows
+            cols = cols if is_mask or (is_expanded and spreads is Lanes.ROW) else fitting_cols
+    return shape_of.sized(rows, cols)
+
+
 def _rows(call: Call, shape_of: Matrix, names: list[str]) -> Iterator[tuple[Value, list[Reader]]]:
     """Builds the loop over rows, and yields a reader of raw bits for each named operand."""
     f, zero, spreads = call.f, call.f.long(0), call.instruction.lanes
@@ -54,7 +68,7 @@ def _inputs(call: Call) -> list[str]:
 
 
 def _map(call: Call, expression: Callable[..., Value], unroll: int = UNROLL) -> None:
-    result = call.tile("dst")
+    result = _covered(call, call.tile("dst"))
     for row, readers in _rows(call, result, _inputs(call)):
 
         def lanes_at(col: Value, lanes: int, readers: list[Reader] = readers) -> Value:
@@ -106,7 +120,7 @@ def count_up(call: Call) -> None:
 
 def comparison(call: Call) -> None:
     f, names, mask, width = call.f, _inputs(call), call.tile("dst"), call.cpu.lanes
-    source = call.tile(names[0])
+    source = _covered(call, call.tile(names[0]))
     for row, readers in _rows(call, source, names):
         for col, lanes in f.chunks(source.cols + (width - 1), (width * UNROLL, width)):
             operands = (call.widened(read(col, lanes), source.dtype) for read in readers)

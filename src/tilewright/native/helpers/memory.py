@@ -50,8 +50,9 @@ def transfer(call: Call, *, writes: bool) -> None:
 def by_index(call: Call, *, writes: bool) -> None:
     f, indices, tile, memory = call.f, call.tile("idx"), call.tile("src" if writes else "dst"), call.memory("mem")
     element, table_size = storage_type(tile.dtype), memory.geometry[0] * memory.geometry[1]
-    for row in f.count(tile.rows):
-        for col in f.count(tile.cols):
+    rows, cols = call.confined("idx", tile.rows, tile.cols)
+    for row in f.count(rows):
+        for col in f.count(cols):
             index = indices.load(row, col).resized(LONG, signed=False)
             if not writes:
                 tile.at(row, col).store(f.constant(0, element))

@@ -129,6 +129,11 @@ class Call:
         whole = Matrix.laid_out(start, kind, *self.extents(name))
         return whole.sized(record[TileRecord.valid_rows], record[TileRecord.valid_cols])
 
+    def confined(self, name: str, rows: Value, cols: Value) -> tuple[Value, Value]:
+        """As much of a region as a tile has room for. Valid extents given at run time may disagree."""
+        most_rows, most_cols = self.extents(name)
+        return rows.min(most_rows), cols.min(most_cols)
+
     def memory(self, name: str) -> Memory:
         region, offset, *geometry = self.words[name]
         return Memory(self, self.dtype(name), region, offset, geometry)

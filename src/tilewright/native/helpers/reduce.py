@@ -30,7 +30,7 @@ def of_rows(stem: str, call: Call) -> None:
         return vector
 
     done = source.cols & -(width * UNROLL)
-    for row in f.count(source.rows):
+    for row in f.count(source.rows.min(call.extents("dst")[0])):
         wide = Variable(_neutral(call, stem, dtype, width * UNROLL))
         for col in f.count(done, step=width * UNROLL):
             wide.value = combine(wide.value, call.widened(source.load(row, col, width * UNROLL), dtype))
@@ -51,4 +51,5 @@ def of_columns(stem: str, call: Call) -> None:
             total.value = LANE_EXPRESSIONS[stem](dtype, total.value, call.widened(source.load(row, col, lanes), dtype))
         return call.narrowed(total.value, dtype)
 
-    store_row(call, call.tile("dst"), call.f.long(0), lanes_at)
+    result = call.tile("dst")
+    store_row(call, result.sized(*call.confined("src", result.rows, result.cols)), call.f.long(0), lanes_at)
