@@ -1,0 +1,220 @@
+"""Hand-built PTO programs, and a bench that runs one core of them in memory that the test can see."""
+
+import ctypes
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+from xdsl.dialects import func
+
+from tilewright.dialects import pto
+from tilewright.dialects.common import IR_TYPES, PtoPointer
+from tilewright.dialects.text import parse
+from tilewright.dtypes import BF16, BOOL, I8, I64, INDEX, SIGNED, DType
+from tilewright.isa import INSTRUCTIONS
+from tilewright.isa.declaration import Use
+from tilewright.isa.tiles import Layout, Pointer, Tile, View
+from tilewright.native import abi
+from tilewright.native.codegen import compile_kernel
+from tilewright.native.cpu import host_cpu, link
+from tilewright.passes.compilation import Compilation
+from tilewright.passes.select.tiles import TileBuilder
+from tilewright.passes.split_cores import KERNEL_KIND
+from tilewright.passes.verify import verify
+from tilewright.runtime.cache import remember_code
+from tilewright.targets import Arch, Core, Space, find_target
+
+TARGETS = {Arch.A2A3: find_target("a2"), Arch.A5: find_target("a5")}
+
+
+def numpy_type(dtype):
+    return np.dtype(ml_dtypes.bfloat16 if dtype is BF16 else dtype.array_name)
+
+
+def signless(dtype):
+    """The type of a scalar that goes with tiles of `dtype`."""
+    return dtype if dtype.is_float else SIGNED[dtype.bits]
+
+
+def positions(tile):
+    """For each row and column, the number of the element in storage. It shares no code with the simulator."""
+    rows, cols = tile.rows, tile.cols
+    order = np.arange(rows * cols)
+    run = 16 if tile.space is Space.L0C else 32 // tile.dtype.size
+    match tile.layout:
+        case Layout.ND:
+            return order.reshape(rows, cols)
+        case Layout.DN:
+            return order.reshape(cols, rows).T
+        case Layout.NZ:
+            return np.einsum("CRrc->RrCc", order.reshape(cols // run, rows // 16, 16, run)).reshape(rows, cols)
+        case Layout.ZZ:
+            return np.einsum("RCrc->RrCc", order.reshape(rows // 16, cols // run, 16, run)).reshape(rows, cols)
+        case Layout.ZN:
+            return np.einsum("RCcr->RrCc", order.reshape(rows // run, cols // 16, 16, run)).reshape(rows, cols)
+
+
+def memo_for(cpu):
+    """The cache's own keys stand for this host's CPU."""
+    return remember_code if cpu == host_cpu() else lambda name, make: remember_code(f"{cpu} {name}", make)
+
+
+def compiled(kernel, target, cpu):
+    compilation = Compilation(target, multibuffer=False)
+    verify(kernel, compilation)
+    return compile_kernel(kernel, compilation, cpu, memo_for(cpu))
+
+
+def parsed_kernel(text, file="kernel.pto"):
+    return next(op for op in parse(text, file).walk() if isinstance(op, func.FuncOp))
+
+
+def _empty_kernel(core):
+    kernel = func.FuncOp("kernel", ((), ()))
+    kernel.attributes[KERNEL_KIND] = pto.KEYWORDS["kernel_kind"](core.value)
+    return kernel
+
+
+def _tile_at(builder, address, tile, *extents):
+    return builder.value(pto.AllocTileOp, [builder.constant(address, I64), *extents], pto.TileType(tile))
+
+
+def one_instruction(use, addresses):
+    """A kernel whose arguments are, operand by operand: a tile's open valid extents, a view's pointer, sizes and
+    strides, or the operand itself. An element that the instruction returns is left at the start of UB."""
+    first_tile = next((kind for kind in use.types.values() if isinstance(kind, Tile)), None)
+    kernel = _empty_kernel(first_tile.space.core if first_tile else Core.VECTOR)
+    block = kernel.body.block
+    builder = TileBuilder(block, use.arch, 0)
+
+    def argument(ir_type=IR_TYPES[INDEX]):
+        return builder(block.insert_arg(ir_type, len(block.args)))
+
+    def tile_at(address, tile):
+        return _tile_at(builder, address, tile, *(argument() for extent in tile.valid if extent is None))
+
+    def operand(name, kind):
+        if isinstance(kind, Tile):
+            return tile_at(addresses[name], kind)
+        if isinstance(kind, DType):
+            return argument(IR_TYPES[kind])
+        pointer = argument(PtoPointer(IR_TYPES[kind.dtype]))
+        if isinstance(kind, Pointer):
+            return pointer
+        assert isinstance(kind, View)
+        geometry, shape = [argument() for _ in range(4)], ((None, None), kind.dtype)
+        layout = pto.KEYWORDS["layout"](kind.layout.name.lower())
+        whole = builder.value(pto.MakeViewOp, [pointer, *geometry], pto.TensorViewType(shape), layout=layout)
+        origin = [builder.index(0)] * 2
+        return builder.value(pto.PartitionOp, [whole, *origin, *geometry[:2]], pto.PartitionType(shape))
+
+    instruction, operands = use.instruction, [operand(name, kind) for name, kind in use.types.items()]
+    modes = {mode.name: pto.KEYWORDS[mode.mnemonic](use.modes[mode.name]) for mode in instruction.modes}
+    results = [IR_TYPES[signless(use.dtype())]] if instruction.returns_element else []
+    op = builder.op(pto.INSTRUCTION_OPS[instruction.name], operands, results, (), None, **modes)
+    for element in op.results:
+        builder.emit("tsetval", builder.index(0), builder(element), tile_at(0, Tile.holding(1, 1, use.dtype())))
+    builder.op(func.ReturnOp)
+    kernel.update_function_type()
+    return kernel
+
+
+@cache
+def _helper_address(name, code):
+    return link([code], {}, [name])[name]
+
+
+class Bench:
+    """One core's program. Its buffers and global memory are one array, so every byte that it changes can be seen."""
+
+    GLOBAL_MEMORY = abi.TASKS_OFFSET
+    BYTES = GLOBAL_MEMORY + (256 << 10)
+    _scratch = np.empty(abi.SCRATCH_BYTES, np.uint8)
+
+    def __init__(self, executable):
+        self.executable, (core,) = executable, executable.cores
+        helpers = {name: _helper_address(name, code) for name, code in executable.helpers.items()}
+        address = link([executable.code], helpers, [core.value])[core.value]
+        self._entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(address)
+
+    @staticmethod
+    def of(use, addresses, cpu):
+        return Bench(compiled(one_instruction(use, addresses), TARGETS[use.arch], cpu))
+
+    def run(self, memory, arguments):
+        """Changes `memory`. A pointer is given as the `range` of its bytes, and anything else as its bits."""
+        regions, faults = (abi.Region * (len(arguments) + 1))(), (abi.Fault * len(self.executable.sites))()
+        words = []
+        for number, argument in enumerate(arguments, 1):
+            if isinstance(argument, range):
+                regions[number] = abi.Region(memory.ctypes.data + argument.start, len(argument), len(argument))
+                words += (ctypes.addressof(regions[number]), 0)
+            else:
+                words.append(argument)
+        packed = (ctypes.c_uint64 * len(words))(*words)
+        launch = abi.Launch(
+            arguments=ctypes.addressof(packed), faults=ctypes.addressof(faults), regions=ctypes.addressof(regions)
+        )
+        frame = ctypes.create_string_buffer(abi.FRAME_OFFSET + self.executable.frame_bytes)
+        task = abi.Task.from_buffer(frame)
+        task.launch, task.slot, task.scratch = ctypes.addressof(launch), memory.ctypes.data, self._scratch.ctypes.data
+        task.ub = task.slot + abi.BUFFER_OFFSETS[Space.UB][0]
+        while self._entry(frame) != abi.Status.DONE:
+            pass
+        assert not launch.has_faults, [abi.FaultKind(fault.kind) for fault in faults]
+
+
+def _ub(memory, address, dtype, count):
+    return memory[abi.BUFFER_OFFSETS[Space.UB][0] + address :].view(numpy_type(dtype))[:count]
+
+
+def lanewise_function(name, source, result, cpu):
+    """A lanewise instruction as a function of flat arrays of any length."""
+    instruction, room = INSTRUCTIONS[name], 64 << 10
+    lanes, names = room // max(source.size, result.size), [operand.name for operand in instruction.operands]
+    types = {name: Tile.holding(1, lanes, result if name == "dst" else source) for name in names}
+    addresses = {name: number * room for number, name in enumerate(names)}
+    modes = {mode.name: mode.choices[0] for mode in instruction.modes}
+    bench, memory = Bench.of(Use(instruction, Arch.A5, types, modes), addresses, cpu), np.zeros(Bench.BYTES, np.uint8)
+
+    def function(*inputs):
+        outputs = np.empty(len(inputs[0]), numpy_type(result))
+        for start in range(0, len(outputs), lanes):
+            count = min(lanes, len(outputs) - start)
+            for address, values in zip(addresses.values(), inputs, strict=False):
+                _ub(memory, address, source, count)[:] = values[start : start + count]
+            bench.run(memory, [])
+            outputs[start : start + count] = _ub(memory, addresses["dst"], result, count)
+        return outputs
+
+    return function
+
+
+def scalar_kernel(operations, dtype, arity, count):
+    """For each pair of an `arith` mnemonic and the type it casts to, a scalar loop over `count` elements in UB.
+    Also gives the address and type of each row: the inputs, then the results."""
+    kernel, rows = _empty_kernel(Core.VECTOR), []
+    builder, room = TileBuilder(kernel.body.block, Arch.A5, 0), Tile.holding(1, count, I64).bytes
+
+    def new_row(dtype):
+        rows.append((address := len(rows) * room, dtype))
+        return _tile_at(builder, address, Tile.holding(1, count, dtype))
+
+    for index in builder.count(count):
+        operands = [builder.element("tgetval", new_row(dtype), index, dtype) for _ in range(arity)]
+        for name, to in operations:
+            value = builder.apply(name, *operands, to=to)
+            value = value.to(I8) if value.dtype is BOOL else value
+            builder.emit("tsetval", index, value, new_row(value.dtype))
+    builder.op(func.ReturnOp)
+    return kernel, rows
+
+
+def scalar_functions(operations, dtype, cpu, *inputs):
+    kernel, rows = scalar_kernel(operations, dtype, len(inputs), count := len(inputs[0]))
+    memory = np.zeros(Bench.BYTES, np.uint8)
+    arrays = [_ub(memory, address, kind, count) for address, kind in rows]
+    for array, values in zip(arrays, inputs, strict=False):
+        array[:] = values
+    Bench(compiled(kernel, TARGETS[Arch.A5], cpu)).run(memory, [])
+    return arrays[len(inputs) :]

@@ -1,0 +1,362 @@
+"""Each instruction's native code against its meaning, and what the verifier refuses."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conformance import (
+    IS_EXHAUSTIVE,
+    LARGEST,
+    Size,
+    Trial,
+    assert_same,
+    case,
+    cases,
+    sample,
+    special_values,
+)
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from pto_programs import TARGETS, Bench, lanewise_function, numpy_type, one_instruction, positions, scalar_functions
+
+from tilewright.diagnostics import TilewrightError, finding_of
+from tilewright.dtypes import BF16, F16, F32, I8, I16, I32, I64, INDEX, U8, U16, U32, U64
+from tilewright.isa import INSTRUCTIONS
+from tilewright.isa.declaration import EVERY_TYPE, Use
+from tilewright.isa.tiles import Layout, Tile, View
+from tilewright.native.abi import BUFFER_OFFSETS
+from tilewright.native.cpu import host_cpu
+from tilewright.passes.compilation import Compilation
+from tilewright.passes.verify import verify
+from tilewright.targets import Arch, Space
+
+A2, A5 = Arch.A2A3, Arch.A5
+every_instruction = pytest.mark.parametrize("name", INSTRUCTIONS)
+
+
+@every_instruction
+def test_the_cases_cover_the_table(name):
+    instruction = INSTRUCTIONS[name]
+    assert sample(name)
+    for arch in Arch:
+        if uses := cases(name, arch):
+            assert {use.dtype() for use in uses} == set(instruction.types[arch])
+            for mode in instruction.modes:
+                reachable = {use.modes[mode.name] for use in uses}
+                assert reachable == set(mode.choices) or (arch, mode.name) == (A2, "accToVecMode")
+        else:
+            assert (name, arch) == ("tinsert", A2)
+
+
+@every_instruction
+def test_native_code_has_the_declared_meaning(name):
+    trials = [Trial(use, host_cpu()) for use in sample(name)]
+
+    @settings(max_examples=20 if IS_EXHAUSTIVE else 4, derandomize=True, deadline=None, database=None)
+    @given(st.builds(Size, *(st.integers(0, most) for most in LARGEST)), st.integers(0, 1000))
+    @example(LARGEST, 0)
+    @example(Size(31, 149, 45), 1)
+    @example(Size(1, 1, 1), 2)
+    def check(size, seed):
+        for trial in trials:
+            trial.check(size, seed)
+
+    check()
+
+
+@pytest.mark.parametrize("name", [name for name, entry in INSTRUCTIONS.items() if entry.in_place] + ["tmatmul.acc"])
+def test_the_destination_may_be_a_source(name):
+    use = sample(name)[0]
+    source = next(operand for operand in ("acc", "src0", "src") if operand in use.types)
+    Trial(use, host_cpu(), same_tile=source).check(Size(5, 77, 20))
+
+
+def test_a_fractal_layout_is_where_the_chip_expects_it():
+    """Pins the description of layouts that all other cases are checked against."""
+
+    def offsets(space, dtype, layout):
+        where = positions(Tile.holding(32, 64, dtype, space, layout))
+        return [where[1, 0], where[0, 1], where[16, 0], where[0, 16]]
+
+    assert offsets(Space.L1, F16, Layout.NZ) == [16, 1, 256, 512]
+    assert offsets(Space.L0A, F16, Layout.ZZ) == [16, 1, 1024, 256]
+    assert offsets(Space.L0B, F16, Layout.ZN) == [1, 16, 1024, 256]
+    assert offsets(Space.L1, F32, Layout.NZ) == [8, 1, 128, 512]
+    assert offsets(Space.L0B, I8, Layout.ZN) == [1, 32, 16, 512]
+    assert offsets(Space.L0C, F32, Layout.NZ) == [16, 1, 256, 512]
+
+
+@pytest.mark.parametrize("name", ["tadd", "tcmp", "tsel", "trowsum", "trowexpand", "trowexpandmul", "mgather"])
+@pytest.mark.parametrize("tall", ["source", "destination"])
+def test_valid_rows_that_disagree_at_run_time_stay_inside_the_tiles(name, tall):
+    """Taking one tile's rows at another's pitch would reach far outside the buffer."""
+    use = next(use for use in cases(name, A5) if use.dtype() is F32)
+    tiles, addresses, arguments = {}, {}, []
+    for operand, kind in use.types.items():
+        if isinstance(kind, View):
+            arguments += [range(Bench.GLOBAL_MEMORY, Bench.BYTES), 1, 8, 8, 1]
+        else:
+            is_tall = (operand == "dst") == (tall == "destination")
+            rows, cols = (1024, 8) if is_tall or kind.layout is Layout.DN else (1, 8192)
+            tile = Tile.holding(rows, 1 if kind.layout is Layout.DN else cols, kind.dtype, layout=kind.layout)
+            open_extents = {"valid_rows": None, "valid_cols": 1}
+            tiles[operand], addresses[operand] = replace(tile, **open_extents), len(tiles) * (32 << 10)
+            arguments.append(rows)
+    bench = Bench.of(Use(use.instruction, A5, use.types | tiles, use.modes), addresses, host_cpu())
+    before = np.random.default_rng(0).integers(0, 256, Bench.BYTES, np.uint8)
+    bench.run(memory := before.copy(), arguments)
+    changed = np.flatnonzero(memory != before) - BUFFER_OFFSETS[Space.UB][0] - addresses["dst"]
+    assert ((changed >= 0) & (changed < tiles["dst"].bytes)).all()
+
+
+def _every_f32(step):
+    """In pieces. An odd step meets every pattern of low bits."""
+    piece = step << 22
+    for start in range(0, 1 << 32, piece):
+        yield np.arange(start, min(start + piece, 1 << 32), step, np.uint64).astype(np.uint32).view(np.float32)
+    yield special_values(F32)
+
+
+def _every_pattern(dtype):
+    return np.arange(1 << 16, dtype=np.uint16).view(numpy_type(dtype))
+
+
+def worst_ulps(name, cpu, step):
+    function, worst = lanewise_function(name, F32, F32, cpu), 0.0
+    for x in _every_f32(step):
+        with np.errstate(all="ignore"):
+            found, exact = function(x), INSTRUCTIONS[name].meaning(x.astype(np.float64), out=None)
+            rounded = exact.astype(np.float32)
+            is_ordinary = np.isfinite(rounded) & (exact != 0)
+            ulp = np.maximum(np.ldexp(1.0, np.frexp(exact)[1] - 24), 2.0**-149)
+            worst = max(worst, np.max(abs(found - exact) / ulp, where=is_ordinary, initial=0))
+        assert not np.isnan(found[is_ordinary]).any()
+        assert_same(found[~is_ordinary], rounded[~is_ordinary], name)
+    return worst
+
+
+@pytest.mark.parametrize(("name", "ulps"), [("texp", 1.5), ("tlog", 1.5), ("tsqrt", 0.5)])
+def test_accuracy_over_the_whole_f32_range(name, ulps):
+    assert worst_ulps(name, host_cpu(), step=1021) <= ulps
+
+
+@pytest.mark.parametrize("name", ["texp", "tlog", "tsqrt"])
+def test_accuracy_for_every_f16(name):
+    x = _every_pattern(F16)
+    with np.errstate(all="ignore"):
+        expected = INSTRUCTIONS[name].meaning(x.astype(np.float64), out=None).astype(np.float16)
+    assert_same(lanewise_function(name, F16, F16, host_cpu())(x), expected, ulps=1)
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16], ids=str)
+@pytest.mark.parametrize("in_software", [False, True])
+def test_every_16_bit_float_widens_and_narrows_exactly(dtype, in_software):
+    cpu = replace(host_cpu(), converts_half=False) if in_software else host_cpu()
+    halves = _every_pattern(dtype)
+    with np.errstate(all="ignore"):
+        wide = halves.astype(np.float32)
+        assert_same(lanewise_function("tcvt", dtype, F32, cpu)(halves), wide)
+        # Rounding changes its mind only at the midpoints between neighbours, the last of which leads to infinity.
+        steps = np.diff(wide, append=wide[:1])
+        ties = wide + np.where(np.isinf(steps), np.roll(steps, 1), steps) / 2
+        near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
+        x = np.concatenate([wide, ties, *near, *_every_f32(step=4099)])
+        assert_same(lanewise_function("tcvt", F32, dtype, cpu)(x), x.astype(halves.dtype))
+
+
+@pytest.mark.parametrize("name", ["tadd", "tsub", "tmul", "tdiv", "tfmod", "tmax", "tmin", "tshl", "tshr"])
+def test_every_pair_of_special_values(name):
+    for dtype in sorted(INSTRUCTIONS[name].types[A5], key=str):
+        a, b = (side.ravel() for side in np.meshgrid(special_values(dtype), special_values(dtype)))
+        found = lanewise_function(name, dtype, dtype, host_cpu())(a, b)
+        with np.errstate(all="ignore"):
+            expected = INSTRUCTIONS[name].meaning(a, b, out=None)
+        # An integer quotient by zero is unspecified. That it doesn't trap is all that is asked.
+        is_defined = (b != 0) | dtype.is_float | (name not in ("tdiv", "tfmod"))
+        assert_same(found[is_defined], expected[is_defined], dtype, signs_zero=name not in ("tmax", "tmin"))
+
+
+def _unsigned(function):
+    return lambda *values: function(*(x.view(f"u{x.itemsize}") for x in values))
+
+
+def _meaning(name):
+    return lambda *values: INSTRUCTIONS[name].meaning(*values, out=None)
+
+
+_ORDERINGS = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
+_ON_INTEGERS = {
+    **{f"{stem}i": _meaning(f"t{stem}") for stem in ("add", "sub", "mul", "and", "or", "xor", "shl")},
+    **{f"{stem}si": _meaning(f"t{stem}") for stem in ("min", "max", "div", "shr")},
+    **{f"{stem}ui": _unsigned(_meaning(f"t{stem}")) for stem in ("min", "max", "div", "shr")},
+    **{f"cmpi.s{mode}": function for mode, function in _ORDERINGS.items()},
+    **{f"cmpi.u{mode}": _unsigned(function) for mode, function in _ORDERINGS.items()},
+    "remsi": np.fmod,
+    "remui": _unsigned(np.fmod),
+    "cmpi.eq": np.equal,
+    "cmpi.ne": np.not_equal,
+}
+_ON_FLOATS = {
+    **{f"{stem}f": _meaning(f"t{stem}") for stem in ("add", "sub", "mul", "div")},
+    **{f"cmpf.o{mode}": function for mode, function in _ORDERINGS.items()},
+    "remf": np.fmod,
+    "minnumf": np.fmin,
+    "maxnumf": np.fmax,
+    "cmpf.oeq": np.equal,
+    "cmpf.une": np.not_equal,
+}
+
+
+@pytest.mark.parametrize("dtype", [I8, I16, I32, I64, F16, BF16, F32], ids=str)
+def test_the_scalar_unit_on_every_pair_of_special_values(dtype):
+    meanings = _ON_FLOATS if dtype.is_float else _ON_INTEGERS
+    a, b = (side.ravel() for side in np.meshgrid(special_values(dtype), special_values(dtype)))
+    results = scalar_functions([(name, None) for name in meanings], dtype, host_cpu(), a, b)
+    for (name, meaning), found in zip(meanings.items(), results, strict=True):
+        with np.errstate(all="ignore"):
+            expected = meaning(a, b).view(found.dtype)
+        is_defined = (b != 0) | dtype.is_float | (not name.startswith(("div", "rem")))
+        assert_same(found[is_defined], expected[is_defined], name, signs_zero="numf" not in name)
+
+
+@pytest.mark.parametrize("source", [I8, I16, I32, I64, F16, BF16, F32], ids=str)
+def test_the_scalar_unit_casts_special_values(source):
+    x, integers, floats = special_values(source), {I8: U8, I16: U16, I32: U32, I64: U64}, (F16, BF16, F32)
+
+    def convert(values, result, satmode="OFF"):
+        out = np.empty(0, numpy_type(result))
+        with np.errstate(all="ignore"):
+            return INSTRUCTIONS["tcvt"].meaning(values, rmode="TRUNC", satmode=satmode, out=out)
+
+    if source.is_float:
+        casts = {("fptosi", result): convert(x, result, "ON") for result in integers}
+        casts |= {("fptoui", result): convert(x, integers[result], "ON") for result in integers}
+        others = [result for result in floats if result.bits != source.bits]
+        casts |= {("extf" if result is F32 else "truncf", result): convert(x, result) for result in others}
+    else:
+        readings = {"si": x, "ui": x.view(numpy_type(integers[source]))}
+        casts = {("trunci", result): convert(x, result) for result in integers if result.bits < source.bits}
+        for sign, values in readings.items():
+            casts |= {(f"ext{sign}", wide): convert(values, wide) for wide in integers if wide.bits > source.bits}
+            casts |= {(f"{sign}tofp", result): convert(values, result) for result in floats}
+    for (cast, expected), found in zip(casts.items(), scalar_functions(casts, source, host_cpu(), x), strict=True):
+        assert_same(found, expected.view(found.dtype), cast)
+
+
+def _refusal(use):
+    with pytest.raises(TilewrightError) as failure:
+        verify(one_instruction(use, dict.fromkeys(use.types, 0)), Compilation(TARGETS[use.arch], multibuffer=False))
+    finding = finding_of(failure.value)
+    assert finding.kind == "illegal"
+    assert finding.message.startswith(f"pto.{use.instruction.name} on {TARGETS[use.arch].name}: ")
+    return finding.message
+
+
+def _changed(use, **changes):
+    """A change is a mode, an operand's new type, or new values for the fields of a tile."""
+    types, modes = dict(use.types), dict(use.modes)
+    for name, change in changes.items():
+        if name in modes:
+            modes[name] = change
+        else:
+            types[name] = replace(types[name], **change) if isinstance(change, dict) else change
+    return Use(use.instruction, use.arch, types, modes)
+
+
+@every_instruction
+def test_a_type_that_the_chip_lacks_is_refused(name):
+    instruction = INSTRUCTIONS[name]
+    typed_by = instruction.typed_by or instruction.operands[0].name
+    for arch in Arch:
+        use = replace(cases(name, A5)[0], arch=arch)
+        kind = use.types[typed_by]
+        for dtype in sorted({*EVERY_TYPE, INDEX} - set(instruction.types[arch]), key=str):
+            if isinstance(kind, Tile):
+                operand = Tile.holding(1, 1, dtype, kind.space, kind.layout)
+            else:
+                operand = kind._replace(dtype=dtype)
+            assert _refusal(_changed(use, **{typed_by: operand})).endswith(f"not {dtype}")
+
+
+@every_instruction
+def test_an_operand_of_the_wrong_kind_or_in_the_wrong_place_is_refused(name):
+    use = cases(name, A5)[0]
+    for operand, kind in use.types.items():
+        wrong_kind = View(F32) if not isinstance(kind, View) else F32
+        assert f"{operand} must be a" in _changed(use, **{operand: wrong_kind}).problem()
+        if isinstance(kind, Tile):
+            assert _changed(use, **{operand: {"space": Space.L0A, "layout": Layout.NN}}).problem(), operand
+
+
+@pytest.mark.parametrize("name", ["tcmp", "tcmps"])
+@pytest.mark.parametrize("mode", ["ne", "lt", "le", "gt", "ge"])
+def test_only_a5_orders_int32(name, mode):
+    use = next(use for use in cases(name, A5) if use.dtype() is I32 and use.modes["cmpMode"] == mode)
+    assert "tests i32 for equality in every mode" in _refusal(replace(use, arch=A2))
+
+
+_SMALL = {"rows": 16, "cols": 32}
+_LOADED = "tload.GM_ND_f32.UB_ND_f32"
+_PRODUCT = "tmatmul.L0A_NZ_f16.L0B_ZN_f16"
+_DRAINED = "tmov.L0C_NZ_f32.UB_ND_f32.dual"
+REFUSALS = [
+    (A2, "tadd.UB_ND_f32", {"src1": {"dtype": I32}}, "src1 is i32, but src0 is f32"),
+    (A5, "tadd.UB_ND_i32", {"dst": {"dtype": U32}}, "dst is ui32, but src0 is i32"),
+    (A2, "tadd.UB_ND_f32", {"src0": {"valid_rows": 3}, "dst": {"valid_rows": 4}}, "differ in their valid rows"),
+    (A2, "tadd.UB_ND_f32", {"src0": {"valid_cols": 3}, "src1": {"valid_cols": 4}}, "differ in their valid columns"),
+    (A2, "tadd.UB_ND_f32", {"src0": {"rows": 1}, "dst": {"valid_rows": 4}}, "differ in their valid rows"),
+    (A2, "tadd.UB_ND_f32", {"dst": {"layout": Layout.DN}}, "dst must be ND in UB, not DN in UB"),
+    (A2, "tadds.UB_ND_f16", {"scalar": F32}, "scalar is f32, but src is f16"),
+    (A2, "txor.UB_ND_i16", {"tmp": Tile.holding(1, 1, I16)}, "tmp needs"),
+    (A2, "tcmp.UB_ND_f32", {"cmpMode": "sideways"}, "cmpMode must be one of eq, ne"),
+    (A2, "tcmp.UB_ND_f32", {"dst": {"dtype": U16}}, "dst must be a tile of bytes"),
+    (A2, "tcmps.UB_ND_f32", {"src": {"cols": 800}}, "a bit for each of the 800 lanes"),
+    (A2, "tcvt.UB_ND_f32.UB_ND_f16", {"dst": {"dtype": I8}}, "can't convert f32 to i8"),
+    (A2, "tcvt.UB_ND_i16.UB_ND_f16", {"dst": {"dtype": I32}}, "can't convert i16 to i32"),
+    (A2, "tcvt.UB_ND_f32.UB_ND_f16", {"rmode": "FLOOR"}, "only rmode RINT"),
+    (A2, "tcvt.UB_ND_f32.UB_ND_i32", {"satmode": "OFF"}, "only satmode ON"),
+    (A2, "trowsum.UB_ND_f32.UB_ND_f32", {"dst": {"valid_cols": 2}}, "dst must have one column"),
+    (A2, "trowmax.UB_ND_f32.UB_DN_f32", {"dst": {"cols": 2}}, "dst must have one column"),
+    (A2, "trowmin.UB_ND_f32", {"tmp": Tile.holding(1, 1, F32)}, "tmp needs"),
+    (A2, "tcolsum.UB_ND_f32", {"src": {"valid_cols": 3}, "dst": {"valid_cols": 4}}, "differ in their valid columns"),
+    (A2, "trowexpandadd.UB_ND_f32", {"src1": {"layout": Layout.ND, "cols": 8}}, "src1 must be DN in UB"),
+    (A2, "tci.i32", {"dst": {"rows": 2}}, "dst must have one row"),
+    (A2, "texpands.f32.UB", {"scalar": I32}, "scalar is i32, but dst is f32"),
+    (A2, _LOADED, {"dst": {"rows": 4096, "cols": 8}}, "at most 4095 rows"),
+    (A2, _LOADED, {"src": View(F32, Layout.DN)}, "no route between a DN view and a ND tile"),
+    (A2, _LOADED, {"src": View(F16)}, "can't move f16 as ND f32"),
+    (A2, "tload.GM_ND_f32.L1_NZ_f32", {"src": View(I64), "dst": {"dtype": I64}}, "can't move i64 as NZ i64"),
+    (A2, "tstore.L0C_NZ_i32", {"dst": View(F16)}, "can't write an accumulator of i32 as f16"),
+    (A2, "mgather.GM_ND_f32", {"idx": {"dtype": I16}}, "idx must be i32 or ui32"),
+    (A2, "mscatter.UB_ND_f32", {"mem": View(I32)}, "src is f32, but mem is i32"),
+    (A2, "load_scalar.GM_f32", {"offset": I32}, "offset must be an index, not i32"),
+    (A2, "tgetval.UB_ND_f32", {"offset": F32}, "offset must be an index, not f32"),
+    (A2, "tsetval.index.f32", {"value": F16}, "value is f16, but dst is f32"),
+    (A2, "textract.L1_NZ_f16", {"col": I32}, "col must be an index, not i32"),
+    (A2, "tmov.UB_ND_f16", {"dst": {"layout": Layout.NZ}}, "can't turn ND into NZ in UB"),
+    (A2, "tmov.UB_ND_f16", {"accToVecMode": "single_mode_vec1"}, "only for moves out of L0C"),
+    (A2, "tmov.L1_NZ_f16", {"dst": _SMALL}, "textract moves a part"),
+    (A2, "tmov.L1_NZ_f16", {"src": {"dtype": I16}, "dst": {"dtype": I16}}, "the cube takes no i16"),
+    (A5, _DRAINED, {"dst": {"dtype": F16}}, "converts no types"),
+    (A5, _DRAINED, {"src": {"valid_rows": 7}}, "needs an even number of rows"),
+    (A2, "ttrans.UB_ND_f32", {"dst": _SMALL}, "dst is too small for the transpose"),
+    (A5, _PRODUCT, {"lhs": {"layout": Layout.ZZ}}, "lhs must be NZ in L0A"),
+    (A2, _PRODUCT, {"rhs": {"dtype": BF16}}, "rhs is bf16, but lhs is f16"),
+    (A2, _PRODUCT, {"dst": {"dtype": I32}}, "accumulate in f32, not i32"),
+    (A2, _PRODUCT, {"rhs": _SMALL}, "64 x 96 times 16 x 32 is not 64 x 160"),
+    (A2, "tmatmul.acc.L0C_NZ_f32", {"acc": {"dtype": I32}}, "acc and dst must be of one kind"),
+    (A2, "tmatmul.acc.L0C_NZ_f32", {"acc": _SMALL}, "acc and dst must be of one kind and shape"),
+]
+
+
+@pytest.mark.parametrize(("arch", "legal", "changes", "message"), REFUSALS, ids=[row[-1] for row in REFUSALS])
+def test_a_broken_rule_is_refused(arch, legal, changes, message):
+    assert message in _refusal(_changed(case(legal, arch), **changes))
+
+
+@pytest.mark.parametrize("name", ["tmov", "tinsert"])
+def test_only_a5_connects_the_cube_and_vector_buffers(name):
+    crossings = [use for use in cases(name, A5) if use.tile("src").space.core is not use.tile("dst").space.core]
+    assert crossings
+    for use in crossings:
+        assert "it can't move from" in _refusal(replace(use, arch=A2))
