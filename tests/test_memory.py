@@ -287,3 +287,18 @@ def test_empty_grids_and_tensors(chip):
     for empty in (np.zeros((0, 4), np.float32), torch.zeros(0, 4)):
         for grid in ((0, 1), (1, 0), (1, 1)):
             assert copy_2d[grid](empty, empty, 0, 4, 4, 1, 4, 1, 8, 8).name == "copy_2d"
+
+
+def test_addresses_and_masks_from_a_long_unrolled_loop(forgiving):
+    @triton.jit
+    def kernel(x, out, step):
+        lanes = tl.arange(0, 8)
+        offsets, live = lanes, lanes < 6
+        for _ in tl.static_range(400):
+            offsets += step
+            live &= lanes < 3 * step
+        tl.store(out + lanes, tl.load(x + offsets, mask=live))
+
+    x, out = data(806), np.ones(8, np.float32)
+    kernel[(1,)](x, out, 2)
+    np.testing.assert_array_equal(out, [*x[800:], 0, 0])

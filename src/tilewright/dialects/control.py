@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import func, scf
@@ -127,6 +127,18 @@ def walk(root: Operation | Block, *, inner_first: bool = False) -> list[Operatio
 
     visit([root] if isinstance(root, Block) else blocks_of(root))
     return found
+
+
+def operands_first(value: SSAValue, inputs: Callable[[SSAValue], Sequence[SSAValue]]) -> list[SSAValue]:
+    """`value`, after all that `inputs` leads to from it. An unrolled loop makes chains too long for recursion."""
+    order: dict[SSAValue, None] = {}
+    pending = [value]
+    while pending:
+        if missing := [operand for operand in inputs(pending[-1]) if operand not in order]:
+            pending += missing
+        else:
+            order[pending.pop()] = None
+    return list(order)
 
 
 def functions(module: ModuleOp) -> list[func.FuncOp]:

@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Builder, Term
 from tilewright.dialects.common import Shape, dtype_of, element_of, is_pointer, producer, shape_of, shaped
+from tilewright.dialects.control import operands_first
 from tilewright.dialects.shapes import axis_sources, pick, with_size
 from tilewright.dialects.windows import Wrap
 from tilewright.dtypes import I32, I64, DType
@@ -78,16 +79,23 @@ class AffineAnalysis:
 
     def pointer(self, value: SSAValue) -> Affine | None:
         """None if the lanes don't share a base."""
-        if value not in self._forms:
-            builder, op = self.builder, producer(value)
+        for needed in operands_first(value, self._unknown_inputs) if value not in self._forms else ():
+            builder, op = self.builder, producer(needed)
             with builder.inside(builder.block):
                 form = self._derive(op) if op else None
-                if form is None and not is_pointer(value):
-                    builder.where_defined(value)
-                    form = self._uniform(builder.constant(0, _working_type(value)), value)
-                    form = form._replace(rest=builder(value).to(_working_type(value)))
-            self._forms[value] = form
+                if form is None and not is_pointer(needed):
+                    builder.where_defined(needed)
+                    form = self._uniform(builder.constant(0, _working_type(needed)), needed)
+                    form = form._replace(rest=builder(needed).to(_working_type(needed)))
+            self._forms[needed] = form
         return self._forms[value]
+
+    def _unknown_inputs(self, value: SSAValue) -> list[SSAValue]:
+        op = producer(value)
+        if op is None or not (op.name in _RULES or isinstance(op, arith.SelectOp) or axis_mapping(op) is not None):
+            return []
+        operands = op.operands[1:] if isinstance(op, arith.SelectOp) else op.operands
+        return [operand for operand in operands if operand not in self._forms]
 
     def index(self, value: SSAValue) -> Affine:
         form = self.pointer(value)

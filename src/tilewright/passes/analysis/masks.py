@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import Shape, producer, shape_of
+from tilewright.dialects.control import operands_first
 from tilewright.dialects.fold import constant_of
 from tilewright.dtypes import BOOL, I32, I64, INDEX
 from tilewright.passes.analysis.affine import Affine, AffineAnalysis, axis_mapping, rearranged, widened_together
@@ -37,14 +38,18 @@ class MaskAnalysis:
         self._regions: dict[SSAValue, Region] = {}
 
     def region(self, mask: SSAValue) -> Region:
-        if mask not in self._regions:
-            builder, op = self.builder, producer(mask)
+        for needed in operands_first(mask, self._unknown_inputs) if mask not in self._regions else ():
+            builder, op = self.builder, producer(needed)
             with builder.inside(builder.block):
-                builder.where_defined(mask)
-                whole = self._whole(shape_of(mask.type))
+                builder.where_defined(needed)
+                whole = self._whole(shape_of(needed.type))
                 derived = self._derive(op, whole) if op else None
-            self._regions[mask] = derived or whole._replace(rest=builder(mask))
+            self._regions[needed] = derived or whole._replace(rest=builder(needed))
         return self._regions[mask]
+
+    def _unknown_inputs(self, mask: SSAValue) -> list[SSAValue]:
+        op = producer(mask)
+        return [x for x in op.operands if x not in self._regions] if op and op.name == "arith.andi" else []
 
     def _whole(self, shape: Shape) -> Region:
         index = self.builder.index
