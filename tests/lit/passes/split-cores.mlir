@@ -1,0 +1,49 @@
+// RUN: tilewright opt -p split-cores %s | filecheck %s
+
+!left = tensor<16x16xf16, "cube">
+!product = tensor<16x16xf32, "cube">
+!rows = tensor<8x16xf32>
+
+// CHECK-LABEL: @mixed
+// CHECK-NOT: tt.block_barrier
+// CHECK: pto.section.cube
+// CHECK: tt.dot
+// CHECK-NEXT: tt.send {{.*}}channel = 0
+// CHECK: pto.section.vector
+// CHECK-NEXT: tt.receive {channel = 0
+// CHECK-NEXT: tt.write
+func.func @mixed(%in: !tt.window<!left>, %out: !tt.window<!left>, %other: f16, %zero: f32) {
+  %zeros = tt.splat %zero : (f32) -> !product
+  %a = tt.read %in, %other : (!tt.window<!left>, f16) -> !left
+  %product = tt.dot %a, %a, %zeros : (!left, !left, !product) -> !product
+  %x = tt.exchange %product {halved} : (!product) -> !rows
+  tt.write %out, %x {halved} : (!tt.window<!left>, !rows) -> ()
+  func.return
+}
+
+// The vector cores write what the cube reads, so all three meet before and after.
+// CHECK-LABEL: @in_place
+// CHECK: tt.send
+// CHECK-NEXT: tt.block_barrier
+// CHECK-NEXT: tt.block_barrier
+// CHECK: tt.receive
+// CHECK-NEXT: tt.block_barrier
+// CHECK-NEXT: tt.write
+// CHECK-NEXT: tt.block_barrier
+func.func @in_place(%in: !tt.window<!left>, %out: !tt.window<!left>, %other: f16, %zero: f32) {
+  %zeros = tt.splat %zero : (f32) -> !product
+  %a = tt.read %in, %other : (!tt.window<!left>, f16) -> !left
+  %product = tt.dot %a, %a, %zeros : (!left, !left, !product) -> !product
+  %x = tt.exchange %product {halved} : (!product) -> !rows
+  tt.write %in, %x {halved} : (!tt.window<!left>, !rows) -> ()
+  func.return
+}
+
+// CHECK-LABEL: @one_kind_of_core
+// CHECK-SAME: kernel_kind<vector>
+// CHECK-NOT: pto.section
+func.func @one_kind_of_core(%out: !tt.window<!rows>, %x: f32) {
+  %rows = tt.splat %x : (f32) -> !rows
+  tt.write %out, %rows : (!tt.window<!rows>, !rows) -> ()
+  func.return
+}
