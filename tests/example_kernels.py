@@ -12,6 +12,7 @@ import vector_add
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import tilewright
+from tilewright.targets import find_target
 
 FLOATS, HALVES = np.zeros((256, 256), np.float32), np.zeros((256, 256), np.float16)
 
@@ -31,8 +32,14 @@ EXAMPLES = {
 }
 
 
-@cache
 def exported(name, stage, chip, multibuffer=None):
+    return _exported(
+        name, stage, chip, find_target(chip).multibuffers_by_default if multibuffer is None else multibuffer
+    )
+
+
+@cache
+def _exported(name, stage, chip, multibuffer):
     tilewright.activate(chip)
     kernel, arguments = EXAMPLES[name]
     return kernel.warmup(*arguments(), grid=(1,), multibuffer=multibuffer).asm[stage]

@@ -15,6 +15,8 @@ from xdsl.ir import Attribute, AttributeInvT, Operation, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Token
+from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from tilewright.diagnostics import Location, error
 from tilewright.dialects import arith, pto, tt
@@ -32,7 +34,17 @@ class _LocatingParser(Parser):
     def __init__(self, context: Context, text: str, file: str) -> None:
         super().__init__(context, text, file)
         self._file, self._depth = file, 0
+        self.read_to = 0
+        """The end of the last token of this op. What the next token lacks is missing there, maybe a line earlier."""
         self._line_starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
+
+    def _consume_token(self, expected_kind: MLIRTokenKind | None = None) -> Token[MLIRTokenKind]:
+        self.read_to = self._current_token.span.end
+        return super()._consume_token(expected_kind)
+
+    def parse_optional_operation(self) -> Operation | None:
+        self.read_to = self.pos
+        return super().parse_optional_operation()
 
     def parse_operation(self) -> Operation:
         start = self.pos
@@ -96,11 +108,13 @@ def _read_module(text: str, file: str) -> ModuleOp:
         return parser.parse_module()
     except ParseError as failure:
         position, message = failure.span.start, failure.msg
+        if parser and position == parser.pos and "\n" in text[parser.read_to : position]:
+            position = parser.read_to
     except RecursionError:
-        position, message = parser.pos if parser else 0, "this is nested too deeply"
+        position, message = parser.read_to if parser else 0, "this is nested too deeply"
     except Exception as failure:
         # xDSL's own ops and attributes refuse bad text with many kinds of exception, once they have read past it.
-        position, message = len(text[: parser.pos if parser else 0].rstrip()), str(failure)
+        position, message = parser.read_to if parser else 0, str(failure)
     position = min(position, len(text.rstrip()))
     line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
     raise error("syntax", f"{_summary(message)} (column {column})", Location(file, line))
@@ -116,8 +130,18 @@ def printable(line: str, limit: int) -> str:
     return shown + "..." * (len(line) > limit)
 
 
+class _LocatingPrinter(Printer):
+    """An op in generic form can parse with operands that its own form has no way to show."""
+
+    def print_op(self, op: Operation) -> None:
+        try:
+            super().print_op(op)
+        except (IndexError, KeyError, ValueError) as failure:
+            raise error("syntax", f"{op.name} has the wrong operands or attributes", location_of(op)) from failure
+
+
 def to_text(module: ModuleOp, *, locations: bool = False) -> str:
     stream = io.StringIO()
-    Printer(stream, print_debuginfo=locations).print_op(module)
+    _LocatingPrinter(stream, print_debuginfo=locations).print_op(module)
     # The vendor's assembler knows only the short spelling.
     return stream.getvalue().removeprefix("builtin.") + "\n"

@@ -1,0 +1,188 @@
+"""IR survives being printed and parsed, and broken IR gets one error that names its line."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from example_kernels import EXAMPLES, exported
+
+from tilewright.cli.opt import optimize
+from tilewright.diagnostics import TilewrightError
+from tilewright.dialects.text import MAX_NESTING, parse, to_text
+from tilewright.passes import pipeline
+from tilewright.passes.compilation import Compilation
+from tilewright.targets import find_target
+
+
+@pytest.fixture
+def opt(tmp_path):
+    def run(content, passes="", target=None):
+        file = tmp_path / "kernel.pto"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return optimize(str(file), passes, target, None, locations=False)
+
+    return run
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_ir_round_trips_after_each_pass(name, chip):
+    target, text = find_target(chip), exported(name, "ttir", "a2")
+    module, compilation = parse(text, "kernel.mlir"), Compilation(target, target.multibuffers_by_default)
+    assert to_text(module) == text
+    for step in pipeline.TO_PTO:
+        pipeline.run(module, [step], compilation)
+        previous, text = text, to_text(module)
+        assert text == previous or to_text(parse(text, "kernel.mlir")) == text, step.__name__
+    assert text == exported(name, "pto", chip)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_all_passes_turn_exported_ttir_into_exported_pto(opt, name, chip):
+    assert opt(exported(name, "ttir", "a2"), "all", chip) == exported(name, "pto", chip)
+
+
+def test_locations_survive_the_text():
+    text = to_text(parse(exported("vector_add", "pto", "a2"), "first.pto"), locations=True)
+    assert 'loc("first.pto":3:5)' in text
+    assert to_text(parse(text, "second.pto"), locations=True) == text
+
+
+TILE = (
+    "!pto.tile_buf<loc=vec, dtype=f32, rows=1, cols=8, v_row=1, v_col=8, "
+    "blayout=row_major, slayout=none_box, fractal=512, pad=0>"
+)
+KERNEL = f"""!tile = {TILE}
+// COMMENT
+func.func @kernel(%x: !pto.ptr<f32>, %i: index) attributes {{pto.kernel_kind = #pto.kernel_kind<vector>}} {{
+  %zero = arith.constant 0 : i64
+  %nine = arith.constant 9 : index
+  %a = pto.alloc_tile addr = %zero : !tile
+  BODY
+  func.return
+}}
+"""
+BODY_LINE = 7
+
+
+def assert_one_error(message, kind, words, line):
+    headline, place, *rest = message.splitlines()
+    assert re.match(rf"error\[{kind}\]: .*{re.escape(words)}", headline), message
+    assert re.match(rf"  \S+:{line}\b", place), message
+    assert all(extra.startswith("  help: ") for extra in rest)
+    assert len(message) < 800 and message.replace("\n", "").isprintable()
+
+
+def refusal(opt, content, passes=""):
+    with pytest.raises(TilewrightError) as caught:
+        opt(content, passes)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("pto.texp ins(%a !tile) outs(%a : !tile)", "Expected ':'"),
+        ("pto.tnothing ins(%a : !tile)", "pto.tnothing is not registered"),
+        ("pto.texp ins(%b : !tile) outs(%a : !tile)", "%b is not defined"),
+        ("pto.texp ins(%a#1 : !tile) outs(%a : !tile)", "%a#1 is not defined"),
+        ("%sum = arith.addi %missing, %i : index", "%missing is not defined"),
+        ("%sum = arith.addi %sum, %i : index", "%sum is not defined"),
+        ("%a = arith.constant 0 : i32", "%a is already defined"),
+        ("%sum = arith.addi %zero, %i : index", "type i64"),
+        ("%sum = arith.addf %i, %i : index", "index"),
+        ("%big = arith.constant 300 : i8", "300"),
+        ("pto.texp ins(%a : f32) outs(%a : !tile)", "not those of the operands"),
+        ("pto.tadd ins(%a : !tile) outs(%a : !tile)", "pto.tadd takes"),
+        ('"pto.tadd"(%a) : (!tile) -> ()', "it takes"),
+        ('"pto.barrier"() : () -> ()', "must name a pipe"),
+        ('%y = "arith.extsi"() : () -> i64', "arith.extsi"),
+        ("pto.tcvt ins(%a {mode = #pto<round_mode FLOOR>} : !tile) outs(%a : !tile)", "no mode mode"),
+        ("%y = pto.tgetval ins(%a, %i : !tile, index) outs : f16", "can't read f32 as f16"),
+        ("%y = pto.addptr %x, %i : !pto.ptr<f32> -> !pto.ptr<f16>", "can't turn elements of f32 into f16"),
+        ("%y = pto.alloc_tile addr = %x : !tile", "addr must be i64"),
+        ("%y = pto.alloc_tile {slots = 2} : !tile", "in the body of an scf.for"),
+        ("%y = pto.alloc_tile valid_col = %i : !tile", "exactly where the type has a `?`"),
+        ("%y = pto.sub_tile : !tile", "it needs `of`"),
+        ("%y = pto.ext.workspace : () -> !pto.ptr<f32>", "needs the attribute offset"),
+        ("pto.barrier <PIPE_X>", "expected one of PIPE_S"),
+        ("pto.set_flag[<PIPE_V>, <PIPE_S>, <EVENT_ID8>]", "expected one of EVENT_ID0"),
+        ("%y = pto.alloc_tile : " + TILE.replace("f32", "f64"), "f64 is not an element type"),
+        ("%y = pto.addptr %x, %i :", "type expected"),
+        ("= 3", "block"),
+        ('pto.ext.assert {message = "open', "string"),
+        pytest.param("pto.section.vector { " * 5000, f"more than {MAX_NESTING} deep", id="deep ops"),
+        pytest.param("%y = arith.constant " + "[" * 50_000, "nested too deeply", id="deep attributes"),
+        pytest.param("%y = arith.constant " + "9" * 50_000 + " : i64", "digits", id="long number"),
+    ],
+)
+def test_broken_ir_names_its_line(opt, body, words):
+    assert_one_error(refusal(opt, KERNEL.replace("BODY", body)), "syntax", words, BODY_LINE)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "words"),
+    [
+        ("pto.texp ins(%i : index) outs(%a : !tile)", "illegal", "src must be a tile"),
+        ("pto.tmuls ins(%a, %zero : !tile, i64) outs(%a : !tile)", "illegal", "is i64"),
+        ("pto.tcvt ins(%a {rmode = #pto<round_mode UP>} : !tile) outs(%a : !tile)", "illegal", "rmode must be one of"),
+        ("%b = pto.alloc_tile : !tile", "illegal", "has no address"),
+        ("%b = pto.alloc_tile addr = %zero {shared = 0} : !tile", "illegal", "not part of a final PTO program"),
+        ("%b = pto.alloc_tile addr = %zero : " + TILE.replace("cols=8", "cols=9"), "alignment", "multiple of 1 x 8"),
+        ("%b = tt.get_program_id {axis = 0} : () -> i32", "illegal", "not part of a final PTO program"),
+        ("pto.set_flag[<PIPE_V>, <PIPE_V>, <EVENT_ID0>]", "illegal", "two different pipes"),
+        ("pto.set_flag[<PIPE_M>, <PIPE_V>, <EVENT_ID0>]", "illegal", "a vector core has no M pipe"),
+        ("pto.set_flag_dyn[<PIPE_V>, <PIPE_S>, %nine]", "illegal", "event ids run from 0 to 7"),
+        ("pto.sync.set <PIPE_V>, 16", "illegal", "cross-core ids run from 0 to 15"),
+        ("pto.section.cube { }", "illegal", "it would never run"),
+    ],
+)
+def test_illegal_pto_names_its_line(opt, body, kind, words):
+    assert_one_error(refusal(opt, KERNEL.replace("BODY", body), "verify"), kind, words, BODY_LINE)
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "line"),
+    [
+        pytest.param(b"", "no IR", 1, id="empty"),
+        pytest.param(b"\xef\xbb\xbf\r\n// nothing\r\n", "no IR", 1, id="only a comment"),
+        pytest.param(b"\x7fELF\x02\x01\x00\x1b[2J" + bytes(range(128, 256)) * 99, "", 1, id="binary"),
+        pytest.param(b"\xff\xfe\x00", "", 1, id="half of a UTF-16 character"),
+        pytest.param(b"import triton\n", "import is not registered", 1, id="python"),
+        pytest.param(KERNEL.partition("BODY")[0], "", BODY_LINE - 1, id="cut short"),
+        pytest.param(KERNEL.replace("BODY", "").replace("func.return", ""), "terminat", BODY_LINE - 1, id="no return"),
+    ],
+)
+def test_a_file_that_is_not_ir_gets_one_error(opt, content, words, line):
+    assert_one_error(refusal(opt, content), "syntax", words, line)
+
+
+def test_a_pass_on_ir_that_is_not_ready_for_it_names_the_kernel(opt):
+    text = "\nfunc.func @kernel(%x: f32) {\n %y = tt.get_program_id : () -> i32\n func.return\n}"
+    assert_one_error(refusal(opt, text, "select-instructions"), "unsupported", "can't handle kernel", 2)
+
+
+def test_the_deepest_nesting_allowed_passes_the_whole_pipeline(opt):
+    depth = MAX_NESTING - 2
+    store = "tt.store %x, %n, %c : (!tt.ptr<i32>, i32, i1) -> ()"
+    body = "scf.if %c {" * depth + store + "} else {}" * depth
+    text = f"func.func @kernel(%x: !tt.ptr<i32>, %n: i32, %c: i1) {{ {body} func.return }}"
+    assert "pto.tstore" in opt(text, "all")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_encodings_and_line_ends_change_nothing(opt, encoding, newline):
+    def saved(body):
+        return KERNEL.replace("COMMENT", "向量加法").replace("BODY", body).replace("\n", newline).encode(encoding)
+
+    assert opt(saved(""), "verify") == opt(KERNEL.replace("BODY", ""))
+    assert refusal(opt, saved("pto.oops")).endswith(f"kernel.pto:{BODY_LINE}   pto.oops")
+
+
+def test_the_command_prints_only_the_error():
+    command = [sys.executable, "-m", "tilewright", "opt", "-"]
+    result = subprocess.run(command, input=KERNEL.replace("BODY", "pto.oops"), capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert_one_error(result.stderr, "syntax", "pto.oops is not registered", BODY_LINE)
+    assert result.stderr.endswith(f"<stdin>:{BODY_LINE}   pto.oops\n")
