@@ -33,7 +33,7 @@ class Access(NamedTuple):
 
 def _axis(draft, size, stores):
     index, extent = f"tl.arange(0, {size})", size
-    match draft.pick(*["plain"] * 6, "shifted", "shifted", "tiled", "tiled", "reversed", "indirect", "divided"):
+    match draft.irregular(0.55) and draft.pick(*["shifted", "tiled"] * 2, "reversed", "indirect", "divided"):
         case "shifted":
             index, extent = f"({draft.counter()} + {index})", size + COUNTER_LIMIT
         case "tiled" if size <= 64:
@@ -47,13 +47,13 @@ def _axis(draft, size, stores):
         case "divided" if not stores:
             index = f"({index} // {draft.pick(2, 3)})"
     bounds = []
-    if draft.chance(0.12):
+    if draft.irregular(0.12):
         extent = draft.random.randint(size if stores else 1, extent + 1)
         return Axis(f"({index} % {draft.number(extent)})", extent, bounds)
-    if draft.chance(0.15):
+    if draft.irregular(0.15):
         index = f"({index} - {draft.number(draft.pick(1, 2, 5))})"
         bounds.append(draft.pick("({} >= 0)", "({} > -1)", "(0 <= {})"))
-    if draft.chance(0.35):
+    if draft.irregular(0.35):
         extent = draft.random.randint(extent // 2, extent) if draft.chance(0.95) else 0
         below, at_most = draft.number(extent), extent - 1
         bounds.append(draft.pick(*[f"({{}} < {below})"] * 2, f"({below} > {{}})", f"({{}} <= {at_most})"))
@@ -63,18 +63,23 @@ def _axis(draft, size, stores):
 def access(draft, shape, stores=False):
     """The memory ends with the last lane that the masks let through, so reading any other may be out of bounds."""
     rank, order = len(shape), list(range(len(shape)))
-    if draft.chance(0.2):
+    if draft.irregular(0.2):
         draft.random.shuffle(order)
-    offsets, masks, stride = {}, [], draft.pick(*[1] * 8, 2, 3)
+    offsets, indices, masks = {}, [], []
+    stride = draft.pick(2, 3) if draft.irregular(0.2) else 1
     for position in reversed(order):
         axis = _axis(draft, shape[position], stores)
         index = along(axis.index, position, rank)
         scaled = index if stride == 1 else f"{index} * {draft.number(stride)}"
+        indices.append(index)
         offsets[position] = f"({scaled}).to(tl.int64)" if rank == 1 and draft.chance(0.1) else scaled
         masks += [bound.format(index) for bound in axis.bounds]
         stride *= axis.extent + (draft.pick(0, 0, 1, 5) if position != order[0] else 0)
-    if draft.chance(0.3 if rank == 0 else 0.05):
+    if draft.irregular(0.3 if rank == 0 else 0.05):
         masks.append(f"({draft.counter()} < 2)")
+    if rank > 1 and draft.irregular(0.1):
+        triangle = f"({indices[0]} <= {indices[1]})"
+        masks.append(draft.pick(triangle, f"({' + '.join(offsets.values())} < {draft.number(stride * 2 // 3)})"))
     return Access([offsets[position] for position in range(rank)], masks, stride)
 
 

@@ -33,14 +33,37 @@ class Cursor(NamedTuple):
     load: str
 
 
+class Theme(NamedTuple):
+    """What a kernel is mostly about. Fewer sizes and types make more of its values fit each other."""
+
+    statements: int
+    irregularity: float
+    """How often the axis of an access is anything but a plain range."""
+    ranks: tuple = (0, 1, 1, 2, 2, 2, 2, 3, 3, 4)
+    size_count: int = 3
+    dtype_count: int = 3
+    dtypes: tuple = (*TYPES, "float32", "float32", "float16", "int32")
+    nesting: tuple = (0, 1, 2, 2)
+    """How deep its expressions are."""
+    uses_cube: bool = False
+
+
+THEMES = {
+    "accesses": Theme(3, 1.0),
+    "expressions": Theme(3, 0.05, nesting=(2, 3, 3)),
+    "control flow": Theme(7, 0.05, ranks=(0, 1, 2, 2, 2, 2), size_count=1, dtype_count=1, nesting=(0, 1, 1, 2)),
+    "products": Theme(4, 0.2, ranks=(1, 2, 2, 2, 2), size_count=2, dtypes=("float32", "float16"), uses_cube=True),
+    "everything": Theme(4, 0.5, uses_cube=True),
+}
+
+
 class Draft:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        # A few sizes and types for each kernel, so that its values often fit each other.
-        self.sizes = self.random.choices(SIZES, k=3)
-        self.dtypes = self.random.choices([*TYPES, "float32", "float32", "float16", "int32"], k=3)
+        self.theme = theme = list(THEMES.values())[seed % len(THEMES)]
+        self.sizes = self.random.choices(SIZES, k=theme.size_count)
+        self.dtypes = self.random.choices(theme.dtypes, k=theme.dtype_count)
         self.grid = self.pick((1, 1, 1), (1, 1, 1), (2, 1, 1), (3, 1, 1), (2, 2, 1), (1, 2, 2))
-        self.uses_cube = self.chance(0.4)
         self.functions, self.lines, self.arguments = {}, [], {}
         self.variables, self.cursors = [], []
         self.counters = [f"tl.program_id({axis})" for axis, size in enumerate(self.grid) if size > 1]
@@ -54,6 +77,12 @@ class Draft:
 
     def chance(self, probability):
         return self.random.random() < probability
+
+    def irregular(self, probability):
+        return self.chance(probability * self.theme.irregularity)
+
+    def nesting(self):
+        return self.pick(*self.theme.nesting)
 
     def name(self, prefix):
         self.names += 1
@@ -70,7 +99,7 @@ class Draft:
             return self.pick(*self.variables).shape
         if self.chance(0.03):
             return (self.pick(*LONG_ROWS),)
-        while not fits(shape := tuple(self.size() for _ in range(self.pick(0, 1, 1, 2, 2, 2, 2, 3, 3, 4)))):
+        while not fits(shape := tuple(self.size() for _ in range(self.pick(*self.theme.ranks)))):
             pass
         return shape
 

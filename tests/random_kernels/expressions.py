@@ -19,7 +19,7 @@ COMBINERS = {
 
 
 def expression(draft, dtype, shape, depth=2):
-    makers = _LEAVES if depth <= 0 else _BRANCHES + (dot,) * 4 * draft.uses_cube
+    makers = _LEAVES if depth <= 0 else _BRANCHES + (dot,) * 4 * draft.theme.uses_cube
     while (text := draft.pick(*makers)(draft, dtype, shape, depth - 1)) is None:
         pass
     return text
@@ -76,7 +76,7 @@ def variable(draft, dtype, shape, depth):
 
 def load_arguments(draft, dtype, shape, place, depth=-1):
     """What follows the address."""
-    if draft.chance(0.1) and depth >= 0:
+    if draft.irregular(0.15) and depth >= 0:
         place = place._replace(masks=[*place.masks, expression(draft, "int1", shape, 1)])
     if not place.masks:
         return ""
@@ -91,8 +91,10 @@ def load(draft, dtype, shape, depth):
     if (cursors := [c for c in draft.cursors if c.shape == shape]) and draft.chance(0.7):
         cursor = draft.pick(*cursors)
         return converted(draft, cursor.load, cursor.dtype, dtype)
-    place = access(draft, shape)
-    address = place.address(draft, draft.input(dtype, place.size))
+    place, chooses = access(draft, shape), draft.irregular(0.08)
+    address = place.address(draft, draft.input(dtype, place.size + chooses))
+    if chooses:
+        address = f"tl.where({expression(draft, 'int1', draft.pick((), shape), 0)}, {address}, {address} + 1)"
     return f"tl.load({address}{load_arguments(draft, dtype, shape, place, depth)})"
 
 

@@ -138,7 +138,7 @@ def _store(program, pointer, value, mask=None):
     live, memory = pointer.lanes(mask), pointer.memory
     offsets = pointer.offsets[live]
     memory.claim(offsets, program)
-    require(len(set(offsets.tolist())) == offsets.size, "two lanes with one address")
+    require(np.unique(offsets).size == offsets.size, "two lanes with one address")
     memory.array[offsets] = np.broadcast_to(value.to(memory.array.dtype).data, live.shape)[live]
     memory.writers[offsets] = program
 
@@ -189,6 +189,9 @@ def _dot(a, b, acc=None, out_dtype=None):
 
 def _where(condition, if_true, if_false):
     require(condition.dtype == bool, "a condition that is no boolean")
+    if isinstance(if_true, Pointer):
+        require(if_true.memory is if_false.memory, "pointers into two arguments")
+        return Pointer(if_true.memory, np.where(condition.data, if_true.offsets, if_false.offsets))
     return Block(np.where(condition.data, *_arrays(if_true, if_false)))
 
 

@@ -3,10 +3,10 @@
 import copy
 import re
 
-from random_kernels.accesses import access, private_output
+from random_kernels.accesses import Access, access, private_output
 from random_kernels.draft import COUNTER_LIMIT, Cursor, Draft, Variable, fits
 from random_kernels.expressions import condition, expression, load_arguments, product
-from random_kernels.model import Undefined
+from random_kernels.model import FLOATS, Undefined
 
 _CURSOR_ROOM = 200
 
@@ -16,7 +16,7 @@ def generate(seed):
     draft = Draft(seed)
     for _ in range(draft.random.randint(1, 3)):
         draft = _extended(draft, definition)
-    for _ in range(draft.random.randint(1, 4)):
+    for _ in range(draft.random.randint(draft.theme.statements // 2, draft.theme.statements)):
         draft = _extended(draft, statement)
     for variable in draft.variables:
         # A value that is stored can't be overwritten by its last reader, so some aren't.
@@ -38,25 +38,26 @@ def _extended(draft, write):
 
 
 def statement(draft):
+    products = (matmul_loop, matmul_loop, matmul_loop, large_product) if draft.theme.uses_cube else ()
     simple = (definition, definition, assignment, assignment, swap, store, call, round_trip, advance)
-    nested = (for_loop, for_loop, for_loop, while_loop, branch, branch, *[matmul_loop] * 3 * draft.uses_cube)
+    nested = (for_loop, for_loop, for_loop, while_loop, branch, branch, *products)
     draft.pick(*simple, *(nested if draft.depth == 0 or (draft.depth < 3 and draft.chance(0.4)) else ()))(draft)
 
 
 def definition(draft):
     dtype, shape = draft.dtype(), draft.shape()
-    draft.define(dtype, shape, expression(draft, dtype, shape, draft.pick(0, 1, 2, 2)))
+    draft.define(dtype, shape, expression(draft, dtype, shape, draft.nesting()))
 
 
 def assignment(draft):
     name, dtype, shape = draft.pick(*draft.variables)
-    if draft.uses_cube and len(shape) == 2 and dtype in ("float32", "int32") and draft.chance(0.6):
+    if draft.theme.uses_cube and len(shape) == 2 and dtype in ("float32", "int32") and draft.chance(0.6):
         draft.write(f"{name} = {product(draft, dtype, shape, 0, name)}")
     elif draft.chance(0.5):
         operator = "^" if dtype == "int1" else draft.pick("+", "+", "-")
         draft.write(f"{name} {operator}= {expression(draft, dtype, shape, draft.pick(0, 1))}")
     else:
-        draft.write(f"{name} = {expression(draft, dtype, shape, draft.pick(0, 1, 2))}")
+        draft.write(f"{name} = {expression(draft, dtype, shape, draft.nesting())}")
 
 
 def swap(draft):
@@ -71,7 +72,7 @@ def swap(draft):
 def store(draft, variable=None):
     name, dtype, shape = variable or draft.pick(*draft.variables)
     place = access(draft, shape, stores=True)
-    if draft.chance(0.1):
+    if draft.irregular(0.15):
         place.masks.append(expression(draft, "int1", shape, 1))
     draft.write(f"tl.store({place.address(draft, private_output(draft, dtype, place.size))}, {name}{place.mask})")
 
@@ -172,6 +173,36 @@ def matmul_loop(draft):
             accumulate()
     if draft.chance(0.3):
         accumulate()
+
+
+def large_product(draft):
+    """Too big for the cube's buffers: either the result or the inner axis."""
+    dtype, is_deep = draft.pick("int8", *FLOATS), draft.chance(0.5)
+    if is_deep:
+        rows, inner, cols = min(draft.size(), 64), draft.pick(1000, 2048, 4100), min(draft.size(), 64)
+    else:
+        rows, inner, cols = draft.pick(190, 272, 300), draft.pick(draft.size(), 200), draft.pick(200, 256, 257)
+
+    def corner(height, width):
+        lanes = f"tl.arange(0, {height})[:, None]", f"tl.arange(0, {width})[None, :]"
+        live = [size - draft.pick(0, size // 3) for size in (height, width)]
+        masks = [f"({index} < {draft.number(size)})" for index, size in zip(lanes, live, strict=True)]
+        return Access([f"{lanes[0]} * {width}", lanes[1]], masks, height * width)
+
+    operands = []
+    for shape in ((rows, inner), (inner, cols)):
+        transposes = draft.chance(0.25)
+        place = corner(*(shape[::-1] if transposes else shape))
+        text = (
+            f"tl.load({place.address(draft, draft.input(dtype, place.size))}{place.mask}, other={draft.pick(0, 0, 1)})"
+        )
+        operands.append(f"tl.trans({text})" if transposes else text)
+    text, result = f"tl.dot({', '.join(operands)})", "int32" if dtype == "int8" else "float32"
+    if is_deep:
+        draft.define(result, (rows, cols), text)
+    else:
+        place = corner(rows, cols)
+        draft.write(f"tl.store({place.address(draft, private_output(draft, result, place.size))}, {text}{place.mask})")
 
 
 def call(draft):
