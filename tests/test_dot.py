@@ -205,3 +205,46 @@ def test_indirect_rows_feed_the_cube(chip):
     index = np.array([9, 2, 19, 4, 0, 11, 5, 7], np.int32)
     kernel[(1,)](a, index, b, c)
     np.testing.assert_array_equal(c, np.where(np.isin(np.arange(20), index)[:, None], a @ b, 0))
+
+
+@pytest.mark.parametrize("steps", [None, 2])
+def test_more_accumulators_than_l0c_holds(chip, steps):
+    @triton.jit
+    def kernel(a, b, c, steps):
+        x, y = tl.load(block(a, 128, 16)), tl.load(block(b, 16, 128))
+        if steps is None:
+            first, second, third = tl.dot(x, y), tl.dot(y.T, x.T), tl.dot(x, x.T)
+        else:
+            first = tl.zeros((128, 128), tl.float32)
+            second, third = first, first
+            for _ in range(steps):
+                first, second = tl.dot(x, y, first), tl.dot(y.T, x.T, second)
+                third = tl.dot(x, x.T, third)
+        tl.store(block(c, 128, 128), first)
+        tl.store(block(c + 128 * 128, 128, 128), second)
+        tl.store(block(c + 256 * 128, 128, 128), third)
+
+    a, b, c = integers(128, 16), integers(16, 128), np.zeros((3, 128, 128), np.float32)
+    kernel[(1,)](a, b, c, steps)
+    np.testing.assert_array_equal(c, np.stack([a @ b, (a @ b).T, a @ a.T]) * (steps or 1))
+
+
+def test_arguments_that_overlap_without_sharing_a_storage_object(chip):
+    @triton.jit
+    def kernel(a, b, c):
+        tl.store(block(c, 256, 256), tl.dot(tl.load(block(a, 256, 256)), tl.load(block(b, 256, 256))))
+
+    memory, b = integers(257, 256, dtype=np.float16), integers(256, 256, dtype=np.float16)
+    expected = memory[1:].astype(np.float32) @ b
+    kernel[(1,)](np.frombuffer(memory.data, np.float16, offset=512), b, c := memory[1:])
+    np.testing.assert_array_equal(c, expected)
+
+
+def test_a_column_major_result_is_still_shared_between_the_vector_cores(chip):
+    @triton.jit
+    def kernel(a, b, c):
+        tl.store(block(c, 128, 128).T, tl.dot(tl.load(block(a, 128, 16)), tl.load(block(b, 16, 128))) + 1)
+
+    a, b, c = integers(128, 16), integers(16, 128), np.zeros((128, 128), np.float32)
+    assert kernel[(1,)](a, b, c).metadata.buffer_bytes["UB"] <= 96 * 1024
+    np.testing.assert_array_equal(c.T, a @ b + 1)

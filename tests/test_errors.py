@@ -23,6 +23,8 @@ def unsupported(x, WHAT: tl.constexpr):
         values = values.to(tl.float64)
     if WHAT == "libdevice.tanh":
         values = libdevice.tanh(values)
+    if WHAT == "block pointer":
+        tl.make_block_ptr(x, (8,), (1,), (0,), (8,), order=(0,))
     if WHAT == "inline assembly":
         values = tl.inline_asm_elementwise("nop", "=r,r", [values], tl.float32, True, 1)
     tl.store(x + tl.arange(0, 8), values)
@@ -35,6 +37,7 @@ def unsupported(x, WHAT: tl.constexpr):
         ("scan", "tl.cumsum"),
         ("fp64", "tl.float64"),
         ("libdevice.tanh", "values = libdevice"),
+        ("block pointer", "tl.make_block_ptr"),
         ("inline assembly", "tl.inline_asm"),
     ],
 )
@@ -59,6 +62,7 @@ X = np.ones(8, np.float32)
     ("grid", "x", "out", "message"),
     [
         ((1,), X.astype(np.complex64), X, "can't take a tensor of complex64"),
+        ((1,), np.zeros(8), X, "x is fp64"),
         ((1,), X.astype(">f4"), X, "x has the wrong byte order"),
         ((1,), torch.ones(8, device="meta"), X, "x is .* on meta"),
         ((1.5,), X, X, "made of integers"),
@@ -71,6 +75,14 @@ def test_wrong_argument(forgiving, grid, x, out, message):
     with pytest.raises(TilewrightError, match=rf"{message}.*\n.*test_errors.py:\d+ .*double\[grid\]"):
         double[grid](x, out, 8, 8)
     assert (X == 1).all()
+
+
+def test_a_compiled_kernel_refuses_other_types(forgiving):
+    compiled = double[(1,)](X, X.copy(), 8, 8)
+    with pytest.raises(TilewrightError, match="out holds i8, but the kernel was compiled for fp32"):
+        compiled[(1,)](X, np.zeros(32, np.int8), 8)
+    with pytest.raises(TilewrightError, match="compiled for int32"):
+        compiled[(1,)](X, X.copy(), 1 << 40)
 
 
 def test_a_read_only_array_is_never_written(forgiving):

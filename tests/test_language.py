@@ -188,3 +188,38 @@ def test_device_assert(chip):
     kernel[(2,)](np.arange(8))
     with pytest.raises(tilewright.TilewrightError, match=r"(?s)program 1: too big.*device_assert"):
         kernel[(2,)](np.arange(8), debug=True)
+
+
+def test_exp2_and_log2_are_exact_at_powers_of_two(chip):
+    exponents = torch.arange(-149.0, 128.0)
+    x = torch.stack([exponents, (2.0 ** exponents.double()).float()])
+    apply[(1,)](x, out := torch.empty_like(x), ("exp2", "log2"), len(exponents))
+    assert torch.equal(out, x.flip(0))
+
+
+def test_integer_idioms_stay_on_the_vector_unit(chip):
+    @triton.jit
+    def kernel(x, out, label):
+        lanes = tl.reshape(tl.arange(0, 8), (2, 4))
+        a = tl.load(x + lanes)
+        u = a.to(tl.uint32)
+        results = (a // 8, a % 8, u // 4, u % 4, tl.umulhi(u, u + 12345), a != label, label > a, a <= label)
+        for i in tl.static_range(len(results)):
+            tl.store(out + i * 8 + lanes, results[i])
+
+    a, out = np.int32([-(2**31), -9, -8, -1, 0, 7, 9, 2**31 - 1]), np.zeros((8, 8), np.int32)
+    u, wide = a.astype(np.uint32), a.astype(np.int64)
+    high = u.astype(np.uint64) * (u + 12345) >> 32
+    for label in (2**32 + 7, -(2**32) - 1, 2**31):
+        assert "scalar_loop" not in kernel[(1,)](a, out, label).asm["pto"]
+        expected = [
+            np.trunc(wide / 8),
+            np.fmod(wide, 8),
+            u // 4,
+            u % 4,
+            high,
+            wide != label,
+            label > wide,
+            wide <= label,
+        ]
+        np.testing.assert_array_equal(out, [row.astype(np.int64).astype(np.int32) for row in expected])

@@ -302,3 +302,34 @@ def test_addresses_and_masks_from_a_long_unrolled_loop(forgiving):
     x, out = data(806), np.ones(8, np.float32)
     kernel[(1,)](x, out, 2)
     np.testing.assert_array_equal(out, [*x[800:], 0, 0])
+
+
+def test_int64_offsets_are_never_narrowed(chip):
+    @triton.jit
+    def kernel(x, index, out, step):
+        lanes = tl.arange(0, 4)
+        far = tl.load(index + lanes)
+        tl.store(out + lanes, tl.load(x + (far.to(tl.int64) + far.to(tl.int64) - 2 * (2**31 - 4))))
+        tl.store(out + (far - (2**31 - 4)) + lanes.to(tl.int64) * step, 9.0, mask=step != 0)
+
+    x, index, out = data(8), np.int32(2**31 - 4 + np.arange(4)), np.zeros(4, np.float32)
+    kernel[(1,)](x, index, out, 0)
+    np.testing.assert_array_equal(out, x[::2])
+    with pytest.raises(tilewright.TilewrightError, match="writes element 4294967297 of out"):
+        kernel[(1,)](x, index, out, 1 << 32)
+
+
+def test_pointer_casts(chip):
+    @triton.jit
+    def kernel(x, out, skip):
+        lanes = tl.arange(0, 4)
+        words = (x.to(tl.pointer_type(tl.int8)) + skip).to(tl.pointer_type(tl.int32))
+        tl.store(out + lanes, tl.load(words + lanes))
+        tl.store(out + 4 + lanes, tl.load((x + lanes).to(tl.pointer_type(tl.int32))))
+        tl.store(out + 8 + lanes, tl.load((x + lanes).to(tl.pointer_type(tl.int16)) + 1))
+        tl.store(out + 12 + lanes, tl.load((x.to(tl.int64) + 4).to(tl.pointer_type(tl.int32)) + lanes))
+
+    x, out = data(8), np.zeros((4, 4), np.int32)
+    kernel[(1,)](x, out, 8)
+    words = x.view(np.int32)
+    np.testing.assert_array_equal(out, [words[2:6], words[:4], words[:4] >> 16, words[1:5]])

@@ -31,7 +31,10 @@ DTYPES = {ir_type: dtype for dtype, ir_type in IR_TYPES.items()}
 
 
 class PointerType(ParametrizedAttribute, TypeAttribute):
-    """A pointer to global memory, in either dialect."""
+    """A pointer to global memory, in either dialect.
+
+    Each subclass repeats the parameter, because xDSL compares only those that a class declares itself.
+    """
 
     pointee: Attribute
 
@@ -39,11 +42,13 @@ class PointerType(ParametrizedAttribute, TypeAttribute):
 @irdl_attr_definition
 class TritonPointer(PointerType):
     name = "tt.ptr"
+    pointee: Attribute
 
 
 @irdl_attr_definition
 class PtoPointer(PointerType):
     name = "pto.ptr"
+    pointee: Attribute
 
 
 def shape_of(ir_type: Attribute) -> Shape:

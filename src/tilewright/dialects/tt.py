@@ -27,18 +27,16 @@ from xdsl.traits import IsTerminator, MemoryReadEffect, Pure
 from tilewright.dialects.common import PlainOp, Setting, Shape, TritonPointer, defined_ops, parse_operands, shape_of
 
 
-class BlockOfMemory(ParametrizedAttribute, TypeAttribute):
+@irdl_attr_definition
+class DescriptorType(ParametrizedAttribute, TypeAttribute):
+    name = "tt.tensordesc"
     block: Attribute
 
 
 @irdl_attr_definition
-class DescriptorType(BlockOfMemory):
-    name = "tt.tensordesc"
-
-
-@irdl_attr_definition
-class WindowType(BlockOfMemory):
+class WindowType(ParametrizedAttribute, TypeAttribute):
     name = "tt.window"
+    block: Attribute
 
 
 class _Source(PlainOp):

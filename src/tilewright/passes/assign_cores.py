@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import TensorType
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.common import element_of, producer, shape_of
 from tilewright.dialects.control import retype, walk
 from tilewright.dialects.fold import constant_of
-from tilewright.passes.analysis.accumulators import Chains, find_chains
+from tilewright.passes.analysis.accumulators import Chains, Occupancy, find_chains
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.compilation import Compilation
+from tilewright.targets import Space
 
 
 def assign_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
@@ -21,7 +22,8 @@ def assign_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
     if not any(isinstance(op, tt.DotOp) for op in walk(kernel)):
         return
     _fuse_sums(builder, kernel)
-    chains = find_chains(kernel)
+    occupancy = Occupancy(walk(kernel), compilation.target.capacity[Space.L0C])
+    chains = find_chains(occupancy)
     dots = [op for op in walk(kernel) if isinstance(op, tt.DotOp)]
     for dot in dots:
         if (dot, 2) not in chains.links:
@@ -31,7 +33,7 @@ def assign_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
             zero = builder.before(op).constant(0, builder(start).dtype)
             op.operands[index] = builder.value(tt.SplatOp, [zero], _cube_type(start)).value
     for value in chains.values:
-        _leave_cube(builder, value, chains)
+        _leave_cube(builder, value, chains, occupancy)
     in_l1: dict[SSAValue, SSAValue] = {}
     for dot in dots:
         dot.operands = [*(_enter_cube(builder, operand, in_l1) for operand in dot.operands[:2]), dot.accumulator]
@@ -68,7 +70,7 @@ def _start_from_zero(builder: Builder, dot: tt.DotOp, chains: Chains) -> None:
         use.operation.operands[use.index] = total.value
 
 
-def _leave_cube(builder: Builder, value: SSAValue, chains: Chains) -> None:
+def _leave_cube(builder: Builder, value: SSAValue, chains: Chains, occupancy: Occupancy) -> None:
     vector_type = value.type
     retype(value, _cube_type(value))
     uses = [(use.operation, use.index) for use in value.uses]
@@ -78,7 +80,7 @@ def _leave_cube(builder: Builder, value: SSAValue, chains: Chains) -> None:
         if (op, index) in chains.links:
             continue
         narrowed = [use.operation for use in op.results[0].uses] if op.name == "arith.truncf" else [op]
-        if is_final and all(isinstance(user, tt.WriteOp) and not user.rows for user in narrowed):
+        if is_final and all(_can_write_from_l0c(value, user, occupancy) for user in narrowed):
             for write in narrowed:
                 write.operands[1] = value
             continue
@@ -86,6 +88,14 @@ def _leave_cube(builder: Builder, value: SSAValue, chains: Chains) -> None:
             # At once, because the chain's next step overwrites the value.
             on_vector = builder.where_defined(value).value(tt.ExchangeOp, [value], vector_type)
         op.operands[index] = on_vector.value
+
+
+def _can_write_from_l0c(value: SSAValue, user: Operation, occupancy: Occupancy) -> bool:
+    made = producer(value)
+    if not isinstance(user, tt.WriteOp) or user.rows or made is None or made.parent is None:
+        return False
+    last = made.parent.find_ancestor_op_in_block(user) or user
+    return occupancy.keep([value], occupancy.end[made] + 1, occupancy.end[last])
 
 
 def _enter_cube(builder: Builder, value: SSAValue, in_l1: dict[SSAValue, SSAValue]) -> SSAValue:

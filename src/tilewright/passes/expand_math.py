@@ -11,7 +11,7 @@ from xdsl.dialects import func
 from tilewright.dialects import arith
 from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.control import walk
-from tilewright.dtypes import F32
+from tilewright.dtypes import F32, I32
 from tilewright.passes.compilation import Compilation
 
 
@@ -89,13 +89,31 @@ def _keeping_nan(result: Term, *inputs: Term) -> Term:
     return result
 
 
+_ROUNDER = 1.5 * 2**23
+"""Adding it to an f32 rounds that to a whole number, which is then in the low bits."""
+_EXPONENT_BIAS, _MANTISSA_BITS = 127, 23
+
+
+def _power_of_two(biased_exponent: Term) -> Term:
+    return (biased_exponent << _MANTISSA_BITS).cast("bitcast", F32)
+
+
 def _exp2(x: Term) -> Term:
-    return _call("exp", x * math.log(2))
+    """Exact for whole numbers, which quantisation relies on."""
+    whole = x.clamp(-126, 127) + _ROUNDER - _ROUNDER
+    fraction = _call("exp", (x - whole) * math.log(2))
+    return fraction * _power_of_two((whole + (_ROUNDER + _EXPONENT_BIAS)).cast("bitcast", I32))
+
+
+def _log2(x: Term) -> Term:
+    """Exact for powers of two."""
+    whole = (x.clamp(2.0**-125, 2.0**125).cast("bitcast", I32) - F32.bits_of(math.sqrt(0.5))) >> _MANTISSA_BITS
+    return _call("log", x * _power_of_two(_EXPONENT_BIAS - whole)) / math.log(2) + whole.to(F32)
 
 
 _EXPANSIONS: dict[str, Callable[..., Term]] = {
     "exp2": _exp2,
-    "log2": lambda x: _call("log", x) / math.log(2),
+    "log2": _log2,
     # The chip's own reciprocal square root is only an estimate.
     "rsqrt": lambda x: 1 / _call("sqrt", x),
     "sin": partial(_sine, quarter_turns=0),

@@ -52,8 +52,18 @@ def _is_sink(op: Operation) -> bool:
 def _cut_of_sink(op: Operation) -> Cut:
     if not isinstance(op, tt.WriteOp | tt.ExchangeOp):
         return None
-    rows = shape_of(_vector_operands(op)[0].type)[0]
-    return 0 if rows % 2 == 0 else None
+    value = _vector_operands(op)[0]
+    shape, source = shape_of(value.type), producer(value)
+    # A write to a column-major tensor is of a transposed value, whose rows were another axis.
+    if (
+        isinstance(op, tt.WriteOp)
+        and not op.rows
+        and isinstance(source, tt.TransOp)
+        and len(shape) == 2
+        and shape[1] > 2
+    ):
+        return 1 if shape[1] % 2 == 0 else None
+    return 0 if shape[0] % 2 == 0 else None
 
 
 def _operand_cuts(op: Operation, cut: Cut) -> list[Cut] | None:

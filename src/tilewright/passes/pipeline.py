@@ -11,6 +11,7 @@ from tilewright.dialects.control import functions
 from tilewright.passes.analyze_accesses import analyze_accesses
 from tilewright.passes.assign_cores import assign_cores
 from tilewright.passes.carry_offsets import carry_offsets
+from tilewright.passes.cheapen_integers import cheapen_integers
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.expand_math import expand_math
 from tilewright.passes.halve_rows import halve_rows
@@ -40,6 +41,7 @@ TO_PTO: tuple[Pass, ...] = (
     simplify,
     # What the chip can do.
     expand_math,
+    cheapen_integers,
     promote_types,
     tile_dots,
     stage_accesses,

@@ -13,20 +13,15 @@ from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.common import producer
 from tilewright.dialects.control import walk
 from tilewright.dialects.windows import Window
-from tilewright.dtypes import I8, DType
 from tilewright.isa.matrix import MAX_EXTENT
 from tilewright.isa.tiles import round_up
+from tilewright.passes.analysis.cube_tiles import cube_granule
 from tilewright.passes.analysis.provenance import Provenance, may_alias
 from tilewright.passes.compilation import Compilation
 from tilewright.targets import Space, Target
 
 BLOCK = 128
 """The edge of the blocks that an oversized product is done in."""
-
-
-def cube_granule(dtype: DType) -> int:
-    """Cube tiles are padded to this on both axes, so that any of them can be either operand, transposed or not."""
-    return 32 if dtype is I8 else 16
 
 
 def tile_dots(kernel: func.FuncOp, compilation: Compilation) -> None:

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from triton._utils import canonicalize_dtype
 
 from tilewright.diagnostics import Location, TilewrightError, error
 from tilewright.runtime.buffers import NotABuffer, buffer_of
@@ -91,6 +92,15 @@ def let_descriptors_take_arrays(descriptor: Any) -> None:
     descriptor.from_tensor = staticmethod(
         lambda tensor, *rest, **named: from_tensor(_as_triton_takes_it(tensor), *rest, **named)
     )
+
+
+def check_type(name: str, kind: Any, value: Any) -> None:
+    """For a kernel that is called after compiling, when Triton no longer looks at the arguments."""
+    if isinstance(kind, str) and kind[0] == "*" and hasattr(value, "dtype"):
+        if (found := canonicalize_dtype(value.dtype)) != kind.lstrip("*k"):
+            raise wrong_argument(f"{name} holds {found}, but the kernel was compiled for {kind.lstrip('*k')}")
+    elif kind == "i32" and isinstance(value, int) and not -(2**31) <= value < 2**31:
+        raise wrong_argument(f"{name} is {value}, but the kernel was compiled for int32")
 
 
 def flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:

@@ -37,6 +37,6 @@ class AscendBackend(triton_compiler.BaseBackend):
         """The dialects are xDSL's, and Triton's context never sees them."""
 
     def get_module_map(self) -> dict[str, ModuleType]:
-        from tilewright.triton_backend.frontend import libdevice
+        from tilewright.triton_backend import libdevice
 
         return {"triton.language.extra.libdevice": libdevice}

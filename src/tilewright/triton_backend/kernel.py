@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from tilewright.runtime import cache
 from tilewright.runtime.buffers import Buffer
 from tilewright.runtime.launch import LoadedKernel
 from tilewright.targets import MAX_GRID, Space
-from tilewright.triton_backend.arguments import caller, flatten, wrong_argument
+from tilewright.triton_backend.arguments import caller, check_type, flatten, wrong_argument
 from tilewright.triton_backend.options import Options
 
 _MOST_PROGRAMS = dtypes.I32.highest
@@ -42,12 +42,17 @@ class Variant(NamedTuple):
 def compile(src: Any, target: Any = None, options: Mapping[str, Any] | None = None, **unused: object) -> CompiledKernel:
     if not isinstance(src, ASTSource):
         raise error("unsupported", "only @triton.jit functions can be compiled, not IR files", caller())
+    for name, kind in src.signature.items():
+        if "fp64" in str(kind):
+            raise error("unsupported", f"{name} is fp64, which Ascend doesn't have", caller(), "convert it to float32")
     backend = make_backend(target or driver.active.get_current_target())
     return CompiledKernel(src, backend.parse_options(dict(options or {})), backend)
 
 
 class CompiledKernel:
+    # What Triton and its tutorials read from a GPU kernel.
     function = packed_metadata = None
+    n_regs, n_spills = 1, 0
 
     def __init__(self, src: Any, options: Options, backend: Any) -> None:
         self.src, self.options, self.backend = src, options, backend
@@ -96,6 +101,8 @@ class CompiledKernel:
     def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
         def runner(*arguments: Any, stream: object = None) -> None:
             self.launch_metadata(grid, 0)
+            for (name, kind), value in zip(self._parameters_for(arguments).items(), arguments, strict=True):
+                check_type(name, kind, value)
             self._launch((*grid, 1, 1)[:3], arguments)
 
         return runner
@@ -104,13 +111,17 @@ class CompiledKernel:
         """Triton passes the grid, six things that only a GPU needs, then the kernel's arguments."""
         self._launch(everything[:3], everything[9:])
 
-    def _launch(self, grid: Sequence[Any], arguments: Sequence[Any]) -> None:
-        grid, signature = self._checked(grid), self.src.signature
+    def _parameters_for(self, arguments: Sequence[Any]) -> dict[str, Any]:
+        signature: dict[str, Any] = self.src.signature
         if len(arguments) != len(signature):
             # A compiled kernel may be called without its constexprs.
             signature = {name: kind for name, kind in signature.items() if kind != "constexpr"}
         if len(arguments) != len(signature):
             raise wrong_argument(f"{self.name} takes {len(signature)} arguments, not {len(arguments)}")
+        return signature
+
+    def _launch(self, grid: Sequence[Any], arguments: Sequence[Any]) -> None:
+        grid, signature = self._checked(grid), self._parameters_for(arguments)
         flat = [
             pair
             for (name, kind), value in zip(signature.items(), arguments, strict=True)
@@ -140,16 +151,16 @@ class CompiledKernel:
 
     def _variant_for(self, values: Sequence[Any]) -> Variant:
         parameters = self._plain.parameters
-        first: dict[Hashable, int] = {}
-        storage, is_shared, is_huge = [], False, False
-        for position, value in enumerate(values):
-            owner = position
-            if isinstance(value, Buffer) and value.size:
-                owner = first.setdefault(value.storage, position)
-                is_shared |= owner != position and (parameters[owner].is_written or parameters[position].is_written)
-                is_huge |= value.size > dtypes.I32.highest * dtypes.BY_NAME[parameters[position].dtype].size
-            storage.append(owner)
-        return Variant(tuple(storage[: -len(_GRID_NAMES)]) if is_shared else (), is_huge)
+        spans = sorted((x.storage, x.size, at) for at, x in enumerate(values) if isinstance(x, Buffer) and x.size)
+        storage, owner, end = list(range(len(values) - len(_GRID_NAMES))), 0, 0
+        is_shared = is_huge = False
+        for start, size, position in spans:
+            storage[position] = owner = owner if start < end else position
+            end = max(end, start + size)
+            is_shared |= owner != position and (parameters[owner].is_written or parameters[position].is_written)
+            is_huge |= size > dtypes.I32.highest * dtypes.BY_NAME[parameters[position].dtype].size
+        # Numbered by position, so that the order of the host's addresses makes no variants.
+        return Variant(tuple(map(storage.index, storage)) if is_shared else (), is_huge)
 
 
 class _Texts(Mapping[str, str]):

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import copy
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from triton.compiler.errors import CompilationError
@@ -37,6 +40,18 @@ class _CapacityError(TilewrightError, OutOfResources):
     __reduce__ = Exception.__reduce__
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """IR is many small objects that stay alive, and scanning them again and again costs a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Stages:
     def __init__(self, src: Any, options: Options, backend: Any, storage: tuple[int, ...], huge_tensors: bool) -> None:
         self.src, self.options, self.backend = src, options, backend
@@ -53,6 +68,7 @@ class Stages:
     def text(self, stage: str) -> str:
         return to_text(self._lowered(stage, self.src)[0])
 
+    @_collector_paused()
     def executable(self) -> Executable:
         try:
             module, compilation = self._lowered("pto", self.src)

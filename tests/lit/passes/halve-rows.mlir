@@ -13,11 +13,12 @@ func.func @independent_rows(%a: !left, %c: !product, %out: !tt.ptr<f32>, %i: ind
   %product = tt.dot %a, %a, %c : (!left, !left, !product) -> !product
   %x = tt.exchange %product : (!product) -> !float
   %y = math.exp %x : !float
-  tt.write %window, %y : (!tt.window<!float>, !float) -> ()
+  %sum = arith.addf %x, %y : !float
+  tt.write %window, %sum : (!tt.window<!float>, !float) -> ()
   func.return
 }
 
-// Half of the transpose needs every row, so both cores take all, and the first writes.
+// Half of this sum needs every row, so both cores take all, and the first writes.
 // CHECK-LABEL: @dependent_rows
 // CHECK: pto.get_subblock_idx
 // CHECK: tt.exchange {{.*}} -> tensor<16x16xf32>
@@ -29,6 +30,7 @@ func.func @dependent_rows(%a: !left, %c: !product, %out: !tt.ptr<f32>, %i: index
   %product = tt.dot %a, %a, %c : (!left, !left, !product) -> !product
   %x = tt.exchange %product : (!product) -> !float
   %y = tt.trans %x {order = [1, 0]} : (!float) -> !float
-  tt.write %window, %y : (!tt.window<!float>, !float) -> ()
+  %sum = arith.addf %x, %y : !float
+  tt.write %window, %sum : (!tt.window<!float>, !float) -> ()
   func.return
 }

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from tilewright.dialects import tt
-from tilewright.dialects.control import Carry, carries, walk
+from tilewright.dialects.common import dtype_of, producer, shape_of
+from tilewright.dialects.control import Carry, carries, terminator
 from tilewright.dialects.fold import constant_of
+from tilewright.passes.analysis.cube_tiles import cube_tile
+from tilewright.targets import Space
 
 Port = tuple[Operation, int]
 
@@ -27,16 +30,38 @@ class Chains:
         return self
 
 
-def find_chains(kernel: func.FuncOp) -> Chains:
-    """A chain starts from zeros. A `dot` that adds to anything else is a chain of its own, with no links."""
-    finder = _Finder(walk(kernel))
-    for op in finder.position:
+class Occupancy:
+    """How much of L0C is taken while each `dot` runs: its own result, and the accumulators that wait there."""
+
+    def __init__(self, ops: list[Operation], capacity: int) -> None:
+        self.position, self.capacity = {op: index for index, op in enumerate(ops)}, capacity
+        self.end: dict[Operation, int] = {}
+        for op in reversed(ops):
+            self.end[op] = self.end[terminator(op.regions[-1].block)] if op.regions else self.position[op]
+        self._taken = {op: accumulator_bytes(op.result) for op in ops if isinstance(op, tt.DotOp)}
+
+    def keep(self, values: list[SSAValue], start: int, end: int) -> bool:
+        """Make room for one accumulator between two positions, if there is any."""
+        others = [dot for dot in self._taken if start <= self.position[dot] <= end and dot.result not in values]
+        size = accumulator_bytes(values[0])
+        if any(self._taken[dot] + size > self.capacity for dot in others):
+            return False
+        self._taken.update({dot: self._taken[dot] + size for dot in others})
+        return True
+
+
+def accumulator_bytes(value: SSAValue) -> int:
+    return cube_tile(shape_of(value.type), dtype_of(value.type), Space.L0C).bytes
+
+
+def find_chains(occupancy: Occupancy) -> Chains:
+    """A chain starts from zeros. Any other `dot`, or one whose chain has no room, stands alone, with no links."""
+    finder = _Finder(occupancy.position)
+    for op in occupancy.position:
         starts: list[Chains | None] = []
-        if isinstance(op, tt.DotOp) and (op, 2) not in finder.found.links:
-            if constant_of(op.accumulator) == 0:
-                starts = [Chains([op.result])]
-            else:
-                finder.found.values.append(op.result)
+        is_first_dot = isinstance(op, tt.DotOp) and (op, 2) not in finder.found.links
+        if is_first_dot and constant_of(op.operands[2]) == 0:
+            starts = [Chains([op.results[0]])]
         elif isinstance(op, scf.ForOp):
             fresh = [c for c in carries(op) if constant_of(c.sources[0]) == 0 and c.inlets[0] not in finder.found.links]
             starts = [finder.through_loop(carry) for carry in fresh]
@@ -45,13 +70,18 @@ def find_chains(kernel: func.FuncOp) -> Chains:
                 assert op.parent is not None
                 while step := finder.step(chain.values[-1], op.parent):
                     chain.extend(step)
-                finder.found.extend(chain)
+                if occupancy.keep(
+                    chain.values, occupancy.position[op], occupancy.end[producer(chain.values[-1]) or op]
+                ):
+                    finder.found.extend(chain)
+                    is_first_dot = False
+        finder.found.values += op.results if is_first_dot else ()
     return finder.found
 
 
 class _Finder:
-    def __init__(self, ops: list[Operation]) -> None:
-        self.position = {op: index for index, op in enumerate(ops)}
+    def __init__(self, position: dict[Operation, int]) -> None:
+        self.position = position
         self.found = Chains()
 
     def step(self, value: SSAValue, block: Block) -> Chains | None:

@@ -11,7 +11,7 @@ from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Builder, Term
 from tilewright.dialects.common import Shape, dtype_of, element_of, is_pointer, producer, shape_of, shaped
 from tilewright.dialects.control import operands_first
-from tilewright.dialects.shapes import axis_sources, pick, with_size
+from tilewright.dialects.shapes import axis_sources, dense_strides, long_axes, pick, with_size
 from tilewright.dialects.windows import Wrap
 from tilewright.dtypes import I32, I64, DType
 
@@ -28,6 +28,8 @@ class Affine(NamedTuple):
     rest: Term | None = None
     """Has the tensor's rank, with size 1 wherever it doesn't vary. It may be narrower than `offset`."""
     base: Term | None = None
+    has_wide_steps: bool = False
+    """Whether the kernel computed the strides in int64, so that lanes may lie further apart than int32 reaches."""
 
     def moving_axes(self) -> list[int]:
         return [axis for axis, stride in enumerate(self.strides) if stride.constant != 0]
@@ -123,6 +125,8 @@ class AffineAnalysis:
             rest = None if source.rest is None else rearranged(op, source.rest, axes)
             strides = pick(source.strides, axes, source.offset.like(0))
             return source._replace(strides=strides, wraps=pick(source.wraps, axes, None), rest=rest)
+        if isinstance(op, tt.ReshapeOp):
+            return self._split_axis(op)
         if isinstance(op, arith.SelectOp):
             return self._select(op)
         rule = _RULES.get(op.name)
@@ -140,20 +144,17 @@ class AffineAnalysis:
             left, right = self.into_rest(left, shape, sorted(both)), self.into_rest(right, shape, sorted(both))
         strides = tuple(a + b for a, b in zip(left.strides, right.strides, strict=True))
         wraps = tuple(a or b for a, b in zip(left.wraps, right.wraps, strict=True))
-        return Affine(left.offset + right.offset, strides, wraps, self._sum(left, right.rest), left.base)
-
-    def _sum(self, form: Affine, more: Term | None) -> Term | None:
-        if form.rest is None or more is None:
-            return more if form.rest is None else form.rest
-        # Offsets into ordinary tensors fit int32, which A2/A3 adds without the scalar unit.
-        left, right = widened_together(form.rest.to(form.offset.dtype) if self.huge_tensors else form.rest, more)
-        return left + right
+        # The int32 offsets of a pointer into an ordinary tensor add up in int32, which A2/A3's vector unit can do.
+        rest = _sum(left, right.rest, widens=self.huge_tensors or left.base is None)
+        return Affine(
+            left.offset + right.offset, strides, wraps, rest, left.base, left.has_wide_steps or right.has_wide_steps
+        )
 
     def into_rest(self, form: Affine, shape: Shape, axes: Sequence[int]) -> Affine:
         """The same lanes, with these axes spelled out in `rest`."""
-        zero = form.offset.like(0)
+        zero, widens = form.offset.like(0), self.huge_tensors or form.has_wide_steps
         for axis in axes:
-            rest = self._sum(form, lane_offsets(form, shape, axis, zero.dtype if self.huge_tensors else I32))
+            rest = _sum(form, lane_offsets(form, shape, axis, zero.dtype if widens else I32), widens=widens)
             others = [None if other == axis else other for other in range(len(shape))]
             form = form._replace(
                 strides=pick(form.strides, others, zero), wraps=pick(form.wraps, others, None), rest=rest
@@ -162,7 +163,10 @@ class AffineAnalysis:
 
     def _scale(self, form: Affine, factor: Term) -> Affine:
         rest = None if form.rest is None else form.rest.to(factor.dtype) * factor
-        return form.map_scalars(lambda term: term * factor)._replace(rest=rest)
+        grows = factor.dtype is I64 and factor.constant not in (1, -1) and bool(form.moving_axes())
+        return form.map_scalars(lambda term: term * factor)._replace(
+            rest=rest, has_wide_steps=form.has_wide_steps or grows
+        )
 
     def _subtract(self, op: Operation, left: Affine, right: Affine) -> Affine | None:
         return self._add(op, left, self._scale(right, right.offset.like(-1)))
@@ -206,6 +210,14 @@ class AffineAnalysis:
             return None
         return form._replace(base=self.builder.value(tt.CastPointerOp, [form.base], element_of(result.type)))
 
+    def _split_axis(self, op: tt.ReshapeOp) -> Affine | None:
+        form, axes = self.pointer(op.source), long_axes(shape_of(op.source.type))
+        if form is None or form.rest is not None or any(form.wraps) or len(axes) != 1:
+            return None
+        shape = shape_of(op.result.type)
+        steps = (step * (size > 1) for step, size in zip(dense_strides(shape), shape, strict=True))
+        return form._replace(strides=tuple(form.strides[axes[0]] * step for step in steps), wraps=(None,) * len(shape))
+
     def _select(self, op: Operation) -> Affine | None:
         spread = producer(op.operands[0])
         left, right = self.pointer(op.operands[1]), self.pointer(op.operands[2])
@@ -216,7 +228,15 @@ class AffineAnalysis:
         condition = self.builder(spread.source)
         strides = tuple(condition.where(a, b) for a, b in zip(left.strides, right.strides, strict=True))
         base = None if left.base is None or right.base is None else condition.where(left.base, right.base)
-        return Affine(condition.where(left.offset, right.offset), strides, left.wraps, left.rest, base)
+        is_wide = left.has_wide_steps or right.has_wide_steps
+        return Affine(condition.where(left.offset, right.offset), strides, left.wraps, left.rest, base, is_wide)
+
+
+def _sum(form: Affine, more: Term | None, *, widens: bool) -> Term | None:
+    if form.rest is None or more is None:
+        return more if form.rest is None else form.rest
+    left, right = widened_together(form.rest.to(form.offset.dtype) if widens else form.rest, more)
+    return left + right
 
 
 def _irregular_parts(form: Affine) -> tuple[object, ...]:

@@ -9,20 +9,14 @@ from xdsl.ir import SSAValue
 
 from tilewright.dialects import pto, tt
 from tilewright.dialects.build import Term
-from tilewright.dialects.common import Shape, dtype_of, shape_of
+from tilewright.dialects.common import dtype_of, shape_of
 from tilewright.dialects.windows import Window
-from tilewright.dtypes import BOOL, F16, F32, I8, I32, DType
-from tilewright.isa.tiles import LEFT_LAYOUT, Layout, Tile, round_up
+from tilewright.dtypes import BOOL, F16, F32, I8
+from tilewright.isa.tiles import LEFT_LAYOUT, Layout, Tile
+from tilewright.passes.analysis.cube_tiles import cube_granule, cube_tile
 from tilewright.passes.select.transfers import move, whole
 from tilewright.passes.select.values import Accumulator, InL1, Selection
-from tilewright.passes.tile_dots import cube_granule
 from tilewright.targets import Space
-
-
-def cube_tile(shape: Shape, dtype: DType, space: Space, layout: Layout = Layout.NZ) -> Tile:
-    granule = cube_granule(I8 if dtype is I32 else dtype)
-    rows, cols = shape
-    return Tile(space, dtype, round_up(rows, granule), round_up(cols, granule), rows, cols, layout)
 
 
 def accumulator_tile(value: SSAValue) -> Tile:

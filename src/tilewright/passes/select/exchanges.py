@@ -18,6 +18,7 @@ from tilewright.dialects.control import ancestors, walk
 from tilewright.dialects.shapes import squeezed
 from tilewright.dtypes import I64
 from tilewright.isa.tiles import Layout, Tile
+from tilewright.passes.analysis.cube_tiles import cube_tile
 from tilewright.passes.select import cube
 from tilewright.passes.select.storing import stored
 from tilewright.passes.select.transfers import transfer_dense
@@ -129,7 +130,7 @@ def send(selection: Selection, op: tt.SendOp) -> None:
     else:
         with builder.when(_is_senders_turn(selection, op)):
             if is_direct:
-                target = builder.allocate(cube.cube_tile((rows, cols), dtype, Space.L1), remote=op.channel)
+                target = builder.allocate(cube_tile((rows, cols), dtype, Space.L1), remote=op.channel)
                 builder.emit("tinsert", tile, _first_row(selection, op), builder.index(0), target)
             else:
                 transfer_dense(selection, tensor, _mailbox(selection, op), loads=False)
@@ -139,7 +140,7 @@ def send(selection: Selection, op: tt.SendOp) -> None:
 def receive(selection: Selection, op: tt.ReceiveOp) -> InL1 | Stored:
     builder, shape, dtype = selection.builder, shape_of(op.result.type), dtype_of(op.result.type)
     on_cube, is_direct = tt.on_cube(op.result), _is_direct(selection, op)
-    spec = cube.cube_tile(shape, dtype, Space.L1) if on_cube else tile_for(shape, dtype)
+    spec = cube_tile(shape, dtype, Space.L1) if on_cube else tile_for(shape, dtype)
     tile = builder.allocate(spec, shared=op.channel if is_direct else None)
     result = InL1(tile) if on_cube else Stored(tile, shape, dtype)
     if is_direct:

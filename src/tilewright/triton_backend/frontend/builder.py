@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Block, Region
 from tilewright.dialects import tt
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import IR_TYPES, PointerType, TritonPointer, dtype_of, element_of, shaped
-from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, I64, SIGNED, DType
+from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
 from tilewright.triton_backend.frontend.structure import StructureBuilder
 
@@ -62,6 +62,7 @@ _USER_NAMES = {
     "inline_asm": "inline assembly",
     "extern": "a call into an external library",
     "scan": "a scan (tl.associative_scan, tl.cumsum, tl.cumprod)",
+    "block": "tl.map_elementwise",
     "print": "tl.device_print",
     "double": "fp64, which Ascend doesn't have,",
     "fp64": "fp64, which Ascend doesn't have,",
@@ -168,8 +169,13 @@ class TritonBuilder(StructureBuilder):
     def create_umulhi(self, left: Value, right: Value) -> Value:
         if self._term(left).dtype is not I32:
             raise self.unsupported("tl.umulhi on 64-bit integers")
-        product = self._term(left).cast("extui", I64) * self._term(right).cast("extui", I64)
-        return Value((product >> 32).to(I32).value)
+        # From 16-bit halves, because A2/A3 has no vector arithmetic on int64.
+        (a_high, a_low), (b_high, b_low) = (self._halves(self._term(side)) for side in (left, right))
+        carry, middle = self._halves(a_high * b_low + self._halves(a_low * b_low)[0])
+        return Value((a_high * b_high + carry + self._halves(a_low * b_high + middle)[0]).value)
+
+    def _halves(self, word: Term) -> tuple[Term, Term]:
+        return self.ops.apply("shrui", word, word.like(16)), word & 0xFFFF
 
     def create_addptr(self, pointer: Value, offset: Value) -> Value:
         return self._make(tt.AddPointerOp, [pointer, offset], pointer.get_type())

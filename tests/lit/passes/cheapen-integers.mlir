@@ -1,0 +1,27 @@
+// RUN: tilewright opt -p cheapen-integers,simplify %s | filecheck %s
+
+// CHECK-LABEL: @power_of_two
+// CHECK-NOT: arith.divsi
+// CHECK: arith.shrsi
+// CHECK-NOT: arith.divsi
+// CHECK: tt.store
+func.func @power_of_two(%x: tensor<8xi32>, %out: tensor<8x!tt.ptr<i32>>, %live: tensor<8xi1>) {
+  %eight = arith.constant 8 : i32
+  %by = tt.splat %eight : (i32) -> tensor<8xi32>
+  %quotient = arith.divsi %x, %by : tensor<8xi32>
+  tt.store %out, %quotient, %live : (tensor<8x!tt.ptr<i32>>, tensor<8xi32>, tensor<8xi1>) -> ()
+  func.return
+}
+
+// CHECK-LABEL: @widened_lanes
+// CHECK-NOT: tensor<8xi64>
+// CHECK: arith.cmpi slt, %x, {{.*}} : tensor<8xi32>
+// CHECK-NOT: tensor<8xi64>
+// CHECK: tt.store
+func.func @widened_lanes(%x: tensor<8xi32>, %limit: i64, %out: tensor<8x!tt.ptr<i32>>) {
+  %wide = arith.extsi %x : tensor<8xi32> to tensor<8xi64>
+  %limits = tt.splat %limit : (i64) -> tensor<8xi64>
+  %live = arith.cmpi slt, %wide, %limits : tensor<8xi64>
+  tt.store %out, %x, %live : (tensor<8x!tt.ptr<i32>>, tensor<8xi32>, tensor<8xi1>) -> ()
+  func.return
+}
