@@ -54,7 +54,7 @@ def positions(tile):
             return np.einsum("RCcr->RrCc", order.reshape(rows // run, cols // 16, 16, run)).reshape(rows, cols)
 
 
-def memo_for(cpu):
+def _memo_for(cpu):
     """The cache's own keys stand for this host's CPU."""
     return remember_code if cpu == host_cpu() else lambda name, make: remember_code(f"{cpu} {name}", make)
 
@@ -62,7 +62,7 @@ def memo_for(cpu):
 def compiled(kernel, target, cpu):
     compilation = Compilation(target, multibuffer=False)
     verify(kernel, compilation)
-    return compile_kernel(kernel, compilation, cpu, memo_for(cpu))
+    return compile_kernel(kernel, compilation, cpu, _memo_for(cpu))
 
 
 def parsed_kernel(text, file="kernel.pto"):

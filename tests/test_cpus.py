@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 from conformance import IS_EXHAUSTIVE, LARGEST, Size, Trial, case, label, sample
 from llvmlite.binding import get_host_cpu_features
-from pto_programs import TARGETS, compiled, memo_for, parsed_kernel, scalar_kernel
+from pto_programs import TARGETS, compiled, one_instruction, parsed_kernel, scalar_kernel
 
 from tilewright.dtypes import BF16, F16, F32, I8, I64
 from tilewright.isa import INSTRUCTIONS
@@ -68,9 +68,10 @@ def risky_cases():
 @every_cpu
 def test_helpers_need_only_the_c_library(cpu):
     for use in risky_cases():
-        helper = Helper.for_use(use)
-        code = memo_for(cpu)(helper.name, lambda helper=helper: helper.compile(cpu))
-        assert symbols_of(code, cpu) == ({helper.name}, set())
+        executable = compiled(one_instruction(use, dict.fromkeys(use.types, 0)), TARGETS[use.arch], cpu)
+        assert symbols_of(executable.code, cpu).foreign == set(executable.helpers)
+        for name, code in executable.helpers.items():
+            assert symbols_of(code, cpu) == ({name}, set())
 
 
 def test_a_call_into_the_compilers_support_library_would_be_noticed():
