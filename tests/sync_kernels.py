@@ -196,6 +196,14 @@ def batched_dot(a, b, x, n, m):
 
 
 @triton.jit
+def mixed_epilogues(a, b, x, y, n, m):
+    """On A5 the cube writes the second product into the very buffer that the first is stored from."""
+    left, right = tl.load(a + square(16)), tl.load(b + square(16))
+    tl.store(x + square(16), tl.dot(left, right) + n)
+    tl.store(y + square(16), tl.dot(right, left) + m)
+
+
+@triton.jit
 def mixed_chain(a, b, x, n, m):
     state = tl.load(a + square(32))
     for i in range(n):

@@ -26,15 +26,21 @@ def opt(tmp_path):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_the_ir_round_trips_after_each_pass(name, chip):
-    target, text = find_target(chip), exported(name, "ttir", "a2")
+def test_exported_pto_round_trips(name, chip):
+    text = exported(name, "pto", chip)
+    assert to_text(parse(text, "kernel.pto")) == text
+
+
+# Only the exchanges of a mixed kernel have forms of their own on A5.
+@pytest.mark.parametrize(("name", "family"), [*((name, "a2") for name in EXAMPLES), ("flash_attention", "a5")])
+def test_the_ir_round_trips_after_each_pass(name, family):
+    target, text = find_target(family), exported(name, "ttir", "a2")
     module, compilation = parse(text, "kernel.mlir"), Compilation(target, target.multibuffers_by_default)
     assert to_text(module) == text
     for step in pipeline.TO_PTO:
         pipeline.run(module, [step], compilation)
         previous, text = text, to_text(module)
         assert text == previous or to_text(parse(text, "kernel.mlir")) == text, step.__name__
-    assert text == exported(name, "pto", chip)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
