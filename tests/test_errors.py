@@ -142,6 +142,17 @@ def test_a_grid_past_the_vendors_limit_runs_with_a_warning(forgiving, capsys, mo
     assert out.all() and "warning[grid-limit]" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("step", [0, -2])
+def test_a_step_that_would_never_arrive(forgiving, step):
+    @triton.jit
+    def kernel(out, step):
+        for i in range(0, 8, step):
+            tl.store(out + i, 0.0)
+
+    with pytest.raises(TilewrightError, match=r"step must be positive.*\n.*for i in range"):
+        kernel[(1,)](X.copy(), step)
+
+
 def test_recursion(forgiving):
     with pytest.raises(TilewrightError, match=r"recursion is not supported\n.*recurse\(x, n - 1\)"):
         recurse[(1,)](X.copy(), 4)

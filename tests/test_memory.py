@@ -333,3 +333,31 @@ def test_pointer_casts(chip):
     kernel[(1,)](x, out, 8)
     words = x.view(np.int32)
     np.testing.assert_array_equal(out, [words[2:6], words[:4], words[:4] >> 16, words[1:5]])
+
+
+@triton.jit
+def wandering(x, y, out, steps, jump, HOW: tl.constexpr):
+    i, j = tl.arange(0, 2)[:, None], tl.arange(0, 4)[None, :]
+    p, q = x + i * 4 + j, y + i * 8 + j
+    for step in range(steps):
+        if HOW == "swapped":
+            p, q = q + jump, p
+        elif HOW == "rebuilt":
+            for _ in range(step):
+                p = y + step * jump + i * step + j
+        elif step > 0:
+            p += j * j * jump
+    tl.store(out + i * 4 + j, tl.load(p))
+    tl.store(p, -1)
+
+
+@pytest.mark.parametrize("how", ["swapped", "rebuilt", "lane by lane"])
+def test_any_carried_pointer_keeps_its_allocation(chip, how):
+    x, y, out = np.arange(64), np.arange(100, 164), np.zeros((2, 4), np.int64)
+    i, j = np.ogrid[:2, :4]
+    expected = {"swapped": 104 + i * 8 + j, "rebuilt": 104 + i * 2 + j, "lane by lane": i * 4 + j + 4 * j * j}[how]
+    kernel = wandering[(1,)](x, y, out, 3, 2, how)
+    np.testing.assert_array_equal(out, expected)
+    assert how == "lane by lane" or not uses(kernel, "scatter", "gather")
+    with pytest.raises(tilewright.TilewrightError, match=r"element -?\d+ of [xy], whose"):
+        wandering[(1,)](x, y, out, 3, 1000, how)

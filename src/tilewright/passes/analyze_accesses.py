@@ -140,9 +140,8 @@ class _Access:
         return _Plan(window, order, tuple(rows))
 
     def _offsets(self) -> Term:
-        rest = self.affine.into_rest(self.form, self.shape, self.form.moving_axes()).rest
-        offsets = self.builder.constant(0, I32) if rest is None else rest
-        return (offsets.to(I64) if self.affine.huge_tensors else offsets).broadcast(self.shape)
+        offsets = self.affine.spelled_out(self.form, self.shape)
+        return offsets.to(I64) if self.affine.huge_tensors else offsets
 
 
 def _by_address(pointers: Term) -> Affine:

@@ -15,6 +15,7 @@ from tilewright.dialects.common import dtype_of, is_pointer, is_tensor, producer
 from tilewright.dialects.control import CONTROL, Carry, add_carry, carries, is_inside, set_source, walk
 from tilewright.dialects.placeholder import placeholder
 from tilewright.dtypes import I32, I64
+from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.compilation import Compilation
 
 _ADDRESS_OPS = {
@@ -31,6 +32,7 @@ def carry_offsets(kernel: func.FuncOp, compilation: Compilation) -> None:
             value = carry.outlets[0]
             if is_tensor(value) and (is_pointer(value) or dtype_of(value.type) in (I32, I64)):
                 (_choose_afterwards if isinstance(op, scf.IfOp) else _carry_shift)(builder, op, carry)
+    remove_dead_code(kernel)
 
 
 def _uniform(value: SSAValue) -> SSAValue | None:

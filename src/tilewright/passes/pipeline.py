@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from tilewright.dialects.control import functions
 from tilewright.passes.analyze_accesses import analyze_accesses
 from tilewright.passes.assign_cores import assign_cores
+from tilewright.passes.carry_bases import carry_bases
 from tilewright.passes.carry_offsets import carry_offsets
 from tilewright.passes.cheapen_integers import cheapen_integers
 from tilewright.passes.compilation import Compilation
@@ -37,6 +38,7 @@ TO_PTO: tuple[Pass, ...] = (
     # Where each access goes.
     lower_descriptors,
     carry_offsets,
+    carry_bases,
     analyze_accesses,
     simplify,
     # What the chip can do.

@@ -20,7 +20,7 @@ _DIGEST_BYTES = 32
 
 def directory() -> Path:
     if chosen := os.environ.get("TILEWRIGHT_CACHE_DIR"):
-        return Path(chosen).expanduser()
+        return Path(os.path.expanduser(chosen))
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tilewright")
 
 

@@ -92,6 +92,14 @@ class AffineAnalysis:
             self._forms[needed] = form
         return self._forms[value]
 
+    def assume(self, value: SSAValue, form: Affine) -> None:
+        self._forms[value] = form
+
+    def spelled_out(self, form: Affine, shape: Shape) -> Term:
+        """Each lane's distance from `offset`, as a tensor."""
+        rest = self.into_rest(form, shape, form.moving_axes()).rest
+        return self.builder.constant(0, I32, shape) if rest is None else rest.broadcast(shape)
+
     def _unknown_inputs(self, value: SSAValue) -> list[SSAValue]:
         op = producer(value)
         if op is None or not (op.name in _RULES or isinstance(op, arith.SelectOp) or axis_mapping(op) is not None):
@@ -223,9 +231,13 @@ class AffineAnalysis:
         left, right = self.pointer(op.operands[1]), self.pointer(op.operands[2])
         if not isinstance(spread, tt.SplatOp) or left is None or right is None:
             return None
+        condition, shape = self.builder(spread.source), shape_of(op.results[0].type)
         if _irregular_parts(left) != _irregular_parts(right):
-            return None
-        condition = self.builder(spread.source)
+            if left.base is None:
+                return None
+            rest = condition.where(*widened_together(self.spelled_out(left, shape), self.spelled_out(right, shape)))
+            flat = self._uniform(left.offset, op.results[0])._replace(rest=rest)
+            left, right = flat._replace(base=left.base), flat._replace(offset=right.offset, base=right.base)
         strides = tuple(condition.where(a, b) for a, b in zip(left.strides, right.strides, strict=True))
         base = None if left.base is None or right.base is None else condition.where(left.base, right.base)
         is_wide = left.has_wide_steps or right.has_wide_steps

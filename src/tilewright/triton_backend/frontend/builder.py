@@ -229,6 +229,18 @@ class TritonBuilder(StructureBuilder):
             )
         self.ops.op(tt.AssertOp, [holds], kind=kind, message=message)
 
+    def create_for_op(self, start: Value, stop: Value, step: Value, carried: Sequence[Value]) -> OpHandle:
+        """A card would count up whatever the step's sign, or for ever."""
+        first, last, by = map(self._term, (start, stop, step))
+        if by.constant == 0:
+            raise ValueError("range() arg 3 must not be zero")
+        if by.constant is None and not isinstance(step.ssa.owner, tt.NumProgramsOp):
+            is_harmless = (by > 0) | (by.eq(0) & (first >= last))
+            self.require(
+                Value(is_harmless.value), "argument", "a range's step must be positive, unless it is a constexpr"
+            )
+        return super().create_for_op(start, stop, step, carried)
+
     def create_tensor_descriptor_type(self, block: Attribute, is_signed: bool) -> Attribute:
         return tt.DescriptorType(block)
 
