@@ -34,6 +34,27 @@ def test_launches_from_several_threads_and_after_fork(forgiving):
         np.testing.assert_array_equal(pool.map(attended, range(6)), expected)
 
 
+@pytest.mark.parametrize("lanes", [None, 4])
+def test_the_cube_waits_with_its_vector_cores(monkeypatch, chip, lanes):
+    @triton.jit
+    def kernel(a, ready, out, LANES: tl.constexpr):
+        square = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)
+        if tl.program_id(0) == 1:
+            tl.store(a + square, 2.0)
+            tl.store(ready + tl.arange(0, 4), 1)
+        else:
+            while (tl.load(ready) if LANES is None else tl.min(tl.load(ready + tl.arange(0, LANES)))) == 0:
+                pass
+            x = tl.load(a + square)
+            tl.store(out + square, tl.dot(x, x))
+
+    monkeypatch.setenv("TILEWRIGHT_THREADS", "1")
+    tilewright.activate(chip, strict=True)
+    out = np.zeros((16, 16), np.float32)
+    kernel[(2,)](out.copy(), np.zeros(4, np.int32), out, lanes)
+    assert (out == 64).all()
+
+
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_a_program_can_wait_for_one_that_starts_later(monkeypatch, threads):
     @triton.jit

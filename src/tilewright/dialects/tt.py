@@ -252,6 +252,7 @@ class ReadOp(PlainOp):
     other = operand_def()
     rows = var_operand_def(TensorType)
     result = result_def(TensorType)
+    volatile = Setting[bool]()
     traits = traits_def(MemoryReadEffect())
 
 

@@ -78,8 +78,9 @@ class Window(NamedTuple):
         geometry = [term for group in zip(*fields, strict=True) for term in group]
         return builder.value(tt.WindowOp, [self.base, *geometry], tt.WindowType(shaped(self.base.dtype, self.shape)))
 
-    def read(self, other: Term, *rows: Term) -> Term:
-        return other.builder.value(tt.ReadOp, [self.emit(), other, *rows], shaped(other.dtype, self.shape))
+    def read(self, other: Term, *rows: Term, is_volatile: bool = False) -> Term:
+        result = shaped(other.dtype, self.shape)
+        return other.builder.value(tt.ReadOp, [self.emit(), other, *rows], result, volatile=is_volatile)
 
     def write(self, value: Term, *rows: Term) -> None:
         value.builder.op(tt.WriteOp, [self.emit(), value, *rows])

@@ -49,7 +49,7 @@ class FaultKind(IntEnum):
     # The rest stop the launch.
     READ_ONLY = 3
     ASSERTION = 4
-    BAD_TILE = 5
+    OUT_OF_RANGE = 5
     FLAG_NEVER_SET = 6
     DEADLOCK = 7
 
@@ -135,7 +135,7 @@ class Task(Record):
     status: int
     resume_point: int
     waiting_site: int
-    fuel: int
+    iterations: int
 
 
 FLAGS_OFFSET = ctypes.sizeof(Task)

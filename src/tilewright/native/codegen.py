@@ -10,7 +10,6 @@ from xdsl.dialects import func
 from tilewright.dialects import pto
 from tilewright.dialects.common import dtype_of, is_pointer, location_of, setting
 from tilewright.dialects.control import walk
-from tilewright.dialects.fold import constant_of
 from tilewright.isa.declaration import Effect
 from tilewright.native.core_program import CoreProgram, Linkage
 from tilewright.native.cpu import Cpu, object_code
@@ -43,13 +42,9 @@ def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo
         )
         for arg in kernel.args
     )
-    buffer_bytes = dict(compilation.buffer_bytes)
-    for op in ops:
-        if isinstance(op, pto.AllocTileOp) and op.address:
-            tile = pto.tile_of(op.result)
-            buffer_bytes[tile.space] = max(
-                buffer_bytes.get(tile.space, 0), int(constant_of(op.address) or 0) + tile.bytes
-            )
+    # Where the planner didn't place the tiles, any of a buffer may be in use.
+    spaces = {pto.tile_of(op.result).space for op in ops if isinstance(op, pto.AllocTileOp)}
+    buffer_bytes = {space: compilation.buffer_bytes.get(space, target.capacity[space]) for space in spaces}
     return Executable(
         name=kernel.sym_name.data,
         location=location_of(kernel),

@@ -30,8 +30,7 @@ from tilewright.targets import Core, Target
 
 Words = tuple[Value, ...]
 """A PTO value: one scalar, a tile's record, a region and an offset, or those with a view's sizes and strides."""
-_FUEL = 256
-"""Loop iterations between two looks at the scheduler."""
+_ITERATIONS_PER_TURN = 256
 
 
 class Linkage:
@@ -69,7 +68,6 @@ class CoreProgram:
     def build(self, kernel: func.FuncOp) -> None:
         f, ops = self.f, self._own_ops(kernel.body.block)
         self._suspensions = Suspensions(ops)
-        self.task[Task.fuel] = _FUEL
         start = f.block()
         self._dispatch = f.builder.switch(self.task[Task.resume_point].ir, start)
         f.builder.position_at_end(start)
@@ -174,11 +172,11 @@ class CoreProgram:
 
         return suspend
 
-    def _burn_fuel(self, loop: Operation, status: Status) -> None:
+    def _take_turns(self, loop: Operation, status: Status) -> None:
         if loop in self._suspensions.watched:
             suspend = self.resume_point()
-            self.task[Task.fuel] = fuel = self.task[Task.fuel] - 1
-            with self.f.when(fuel < 0):
+            self.task[Task.iterations] = count = self.task[Task.iterations] + 1
+            with self.f.when((count & (_ITERATIONS_PER_TURN - 1)).eq(0)):
                 suspend(status)
 
     def _for(self, op: scf.ForOp) -> None:
@@ -189,7 +187,7 @@ class CoreProgram:
             self._emit(list(body.ops))
             self._pass(terminator(body).operands, carried)
             self._assign([counter], [(self.scalar(counter).intrinsic("sadd.sat", self.scalar(op.step)),)])
-            self._burn_fuel(op, Status.PREEMPTED)
+            self._take_turns(op, Status.PREEMPTED)
         self._pass(carried, op.results)
 
     def _while(self, op: scf.WhileOp) -> None:
@@ -206,7 +204,7 @@ class CoreProgram:
             self._emit(list(body.ops))
             self._pass(terminator(body).operands, test.args)
             reads_memory = any(isinstance(inner, pto.InstructionOp) and inner.results for inner in walk(op))
-            self._burn_fuel(op, Status.POLLING if reads_memory else Status.PREEMPTED)
+            self._take_turns(op, Status.POLLING if reads_memory else Status.PREEMPTED)
         self._pass(body.args, op.results)
 
     def _if(self, op: scf.IfOp) -> None:

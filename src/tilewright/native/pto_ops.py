@@ -41,7 +41,7 @@ def _element(program: CoreProgram, op: pto.InstructionOp) -> Words | None:
     tile, offset = (op.operands[0], op.operands[1]) if reads else (op.operands[2], op.operands[0])
     spec, index = pto.tile_of(tile), program.scalar(offset)
     site = program.site(op, f"the offset lies outside the tile's {spec.rows * spec.cols} elements")
-    program.require(index.below(spec.rows * spec.cols), FaultKind.BAD_TILE, site)
+    program.require(index.below(spec.rows * spec.cols), FaultKind.OUT_OF_RANGE, site)
     start = program.scalar(tile)[TileRecord.address]
     address = buffer_start(program.task, spec.space) + (start + index * spec.dtype.size)
     if reads:
@@ -72,7 +72,7 @@ def _alloc_tile(program: CoreProgram, op: pto.AllocTileOp) -> Words:
         room = linkage.target.capacity[tile.space] - tile.bytes
         checks += [start.below(room + 1), (start & (tile.space.alignment - 1)).eq(0)]
     site = program.site(op, f"the address or valid region of a {tile.rows} x {tile.cols} tile is out of range")
-    program.require(reduce(Value.__and__, checks), FaultKind.BAD_TILE, site)
+    program.require(reduce(Value.__and__, checks), FaultKind.OUT_OF_RANGE, site)
     offset = program.reserve(ctypes.sizeof(TileRecord))
     for position, field in enumerate([start, f.long(tile.rows), f.long(tile.cols), *valid]):
         program.task[offset + 8 * position] = field
@@ -102,7 +102,11 @@ def _partition(program: CoreProgram, op: pto.PartitionOp) -> Words:
 def _flag(program: CoreProgram, op: pto.FlagOp) -> None:
     """A core runs in program order, so a flag that isn't set by the time it is waited for never will be."""
     source, target = op.pipes
-    event = program.scalar(op.dynamic_event) & (EVENT_IDS - 1) if op.dynamic_event else op.event or 0
+    event = program.scalar(op.dynamic_event) if op.dynamic_event else op.event or 0
+    if isinstance(event, Value):
+        program.require(
+            event.below(EVENT_IDS), FaultKind.OUT_OF_RANGE, program.site(op, "the event id is out of range")
+        )
     counter = program.task + (
         event + (FLAGS_OFFSET + (_PIPE_NUMBERS[source] * len(Pipe) + _PIPE_NUMBERS[target]) * EVENT_IDS)
     )
@@ -110,7 +114,7 @@ def _flag(program: CoreProgram, op: pto.FlagOp) -> None:
     if not op.sets:
         site = program.site(op, f"{target.name} waits for a flag from {source.name} that nothing has set")
         program.require(count.ne(0), FaultKind.FLAG_NEVER_SET, site)
-    counter.store(count + (1 if op.sets else -1))
+    counter.store(count.intrinsic("uadd.sat", 1) if op.sets else count - 1)
 
 
 def _event_counters(program: CoreProgram, op: pto.CrossCoreOp) -> list[Value]:

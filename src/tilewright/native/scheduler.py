@@ -109,6 +109,7 @@ class _Scheduler:
             for number in f.count(self.task_count):
                 task = self._task(slot, number)
                 task[Task.block], task[Task.resume_point], task[Task.status] = block, 0, Status.WAITING
+                task[Task.iterations] = 0
 
     def _run(self, slot: Value) -> Value:
         """Until the block's cores are done, one is preempted, or they are deadlocked."""

@@ -40,8 +40,8 @@ def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
             form = affine.pointer(op.pointer) or _by_address(builder(op.pointer))
             access = _Access(affine, shape_of(op.pointer.type), form, masks.region(op.mask), builder(op.mask))
             if isinstance(op, tt.LoadOp):
-                result = access.load(builder(op.other) if op.other else builder.constant(0, builder(op.result).dtype))
-                replace(op, result)
+                other = builder(op.other) if op.other else builder.constant(0, builder(op.result).dtype)
+                replace(op, access.load(other, is_volatile=op.volatile))
             else:
                 access.store(builder(op.value))
                 replace(op)
@@ -82,7 +82,7 @@ class _Access:
             axis for rest in (form.rest, region.rest) if rest is not None for axis in long_axes(rest.shape)
         }
 
-    def load(self, other: Term) -> Term:
+    def load(self, other: Term, *, is_volatile: bool) -> Term:
         builder, spread = self.builder, producer(other.value)
         other = builder(spread.source) if isinstance(spread, tt.SplatOp) else other
         zero = builder.constant(0, other.dtype)
@@ -90,11 +90,10 @@ class _Access:
         still = [axis for axis in long_axes(self.shape) if axis not in (*self.form.moving_axes(), *self.irregular)]
         plan = self._plan(still)
         if plan is None:
-            result = builder.value(
-                tt.GatherOp, [self.base, self._offsets(), self.mask], shaped(other.dtype, self.shape)
-            )
+            operands = [self.base, self._offsets(), self.mask]
+            result = builder.value(tt.GatherOp, operands, shaped(other.dtype, self.shape), volatile=is_volatile)
             return result if str(other.constant) == str(zero.constant) else self.mask.where(result, other)
-        result = plan.window.read(zero if other.shape else other, *plan.rows)
+        result = plan.window.read(zero if other.shape else other, *plan.rows, is_volatile=is_volatile)
         if plan.order:
             result = result.transpose([plan.order.index(axis) for axis in sorted(plan.order)])
         result = result.reshape(tuple(size if axis in plan.order else 1 for axis, size in enumerate(self.shape)))

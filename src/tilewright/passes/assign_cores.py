@@ -104,7 +104,7 @@ def _enter_cube(builder: Builder, value: SSAValue, in_l1: dict[SSAValue, SSAValu
         if isinstance(op, tt.TransOp):
             source = _enter_cube(builder, op.source, in_l1)
             result = builder.after(op).copy(op, [source], [_cube_type(value)])
-        elif isinstance(op, tt.ReadOp) and not op.rows:
+        elif isinstance(op, tt.ReadOp) and not op.rows and not op.volatile:
             result = builder.after(op).copy(op, op.operands, [_cube_type(value)])
         else:
             result = builder.where_defined(value).op(tt.ExchangeOp, [value], [_cube_type(value)])

@@ -18,6 +18,7 @@ from tilewright.passes.expand_math import expand_math
 from tilewright.passes.halve_rows import halve_rows
 from tilewright.passes.inline import inline
 from tilewright.passes.lower_descriptors import lower_descriptors
+from tilewright.passes.mark_polls import mark_polls
 from tilewright.passes.multibuffer import multibuffer
 from tilewright.passes.plan_memory import plan_memory
 from tilewright.passes.promote_types import promote_types
@@ -33,7 +34,7 @@ from tilewright.passes.verify import verify
 
 Pass = Callable[[func.FuncOp, Compilation], None]
 
-TO_TTIR: tuple[Pass, ...] = (inline, simplify)
+TO_TTIR: tuple[Pass, ...] = (inline, mark_polls, simplify)
 TO_PTO: tuple[Pass, ...] = (
     # Where each access goes.
     lower_descriptors,

@@ -82,6 +82,9 @@ def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
     # Copies are rare at run time, so they take the fence on behalf of whatever they conflict with.
     others = {op: origins for op, origins in accesses.items() if not isinstance(op, tt.CopyOp)}
     for op, origins in accesses.items():
+        if setting(op, "volatile"):
+            # It may be the signal that another program's data is ready, and no core may run ahead of it.
+            builder.after(op).op(tt.BlockBarrierOp)
         if not isinstance(op, tt.WRITES):
             continue
         overtakes_itself = setting(op, "halved") and any(isinstance(outer, LOOPS) for outer in ancestors(op))
@@ -91,10 +94,13 @@ def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
 
 
 def _share_scalars(builder: Builder, kernel: func.FuncOp) -> None:
-    """Pass the cube, through the workspace, the scalars it needs that come out of vector tensors."""
+    """Pass the cube, through the workspace, the scalars it needs that come out of vector tensors.
+
+    Volatile loads go the same way, as three cores that each made one could see different values.
+    """
 
     def reads_vector(op: Operation) -> bool:
-        return isinstance(op, tt.ReduceOp | tt.UnsplatOp)
+        return isinstance(op, tt.ReduceOp | tt.UnsplatOp) or (isinstance(op, tt.LoadOp) and bool(op.volatile))
 
     def ends_on_cube(op: Operation) -> bool:
         return isinstance(op, tt.ExchangeOp) and tt.on_cube(op.result)

@@ -67,7 +67,7 @@ class _Matrix(NamedTuple):
         rank = len(operand.shape)
         is_transposed = isinstance(op, tt.TransOp) and op.order == (*range(rank - 2), rank - 1, rank - 2)
         read = producer(op.operands[0]) if op and is_transposed else op
-        if isinstance(read, tt.ReadOp) and not read.rows and can_wait(read):
+        if isinstance(read, tt.ReadOp) and not read.rows and not read.volatile and can_wait(read):
             window = Window.of(read.window, builder)
             return _Matrix(_swapped(window) if is_transposed else window, builder(read.other), is_transposed)
         window = Window.in_workspace(builder, operand.shape, operand.dtype)

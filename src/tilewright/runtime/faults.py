@@ -10,7 +10,7 @@ from tilewright.diagnostics import Finding, Note, TilewrightError, notes_at
 from tilewright.native.abi import Fault, FaultKind
 from tilewright.native.executable import Executable, Site
 
-_KINDS: dict[int, str] = {FaultKind.BAD_TILE: "bad-extent", FaultKind.FLAG_NEVER_SET: "deadlock"}
+_KINDS: dict[int, str] = {FaultKind.OUT_OF_RANGE: "bad-extent", FaultKind.FLAG_NEVER_SET: "deadlock"}
 
 
 class Allocation(NamedTuple):
