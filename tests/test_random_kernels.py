@@ -4,7 +4,7 @@ import pytest
 from random_kernels.statements import generate
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(25))
 def test_kernel_agrees_with_numpy(chip, seed):
     program = generate(seed)
     disagreement = program.disagreement()

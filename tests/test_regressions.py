@@ -1,0 +1,51 @@
+"""Small kernels for faults that the random kernels found."""
+
+import numpy as np
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def either(a, b):
+    return a | b
+
+
+@triton.jit
+def plus(a, b):
+    return a + b
+
+
+def test_reductions_in_types_that_the_chip_lacks(chip):
+    @triton.jit
+    def kernel(x, anys, sums):
+        rows = tl.arange(0, 3)
+        block = tl.load(x + rows[:, None] * 2 + tl.arange(0, 2))
+        tl.store(anys + rows, tl.reduce(block > 0, 1, either))
+        tl.store(sums + rows, tl.reduce(block, 1, plus))
+
+    x, anys, sums = np.array([[0, 0], [0, 100], [100, 100]], np.int8), np.ones(3, bool), np.ones(3, np.int8)
+    kernel[(1,)](x, anys, sums)
+    assert anys.tolist() == [False, True, True]
+    assert sums.tolist() == [0, 100, -56]
+
+
+def test_pointers_with_one_lane_are_broadcast(chip):
+    @triton.jit
+    def kernel(x, out):
+        lanes = tl.arange(0, 5)
+        tl.store(out + lanes, tl.load(x + tl.arange(2, 3) + lanes))
+
+    x, out = np.arange(7, dtype=np.float32), np.zeros(5, np.float32)
+    kernel[(1,)](x, out)
+    assert np.array_equal(out, x[2:])
+
+
+def test_remainder_of_floats(chip):
+    @triton.jit
+    def kernel(x, out):
+        lanes = tl.arange(0, 4)
+        tl.store(out + lanes, tl.load(x + lanes) % 2.0)
+
+    x, out = np.array([5.5, -5.5, 4, 0.25], np.float32), np.zeros(4, np.float32)
+    kernel[(1,)](x, out)
+    assert np.array_equal(out, np.fmod(x, 2))
