@@ -145,13 +145,14 @@ def values_to_cast(source, target):
 
 @pytest.mark.parametrize("source", TYPES)
 def test_casts(chip, source):
-    n, lines, arguments, casts = 96, [], {}, {}
+    lines, arguments, casts = [], {}, {}
     for target in TYPES:
-        values = np.resize(values_to_cast(source, target), n)
+        values = values_to_cast(source, target)
         casts[target] = values, f"to(tl.{target})"
         if TYPES[target].itemsize == values.itemsize and "int1" not in (source, target):
-            casts[f"{target}_bits"] = np.resize(values[values == values], n), f"to(tl.{target}, bitcast=True)"
+            casts[f"{target}_bits"] = values[values == values], f"to(tl.{target}, bitcast=True)"
     for name, (values, cast) in casts.items():
+        n = values.size
         arguments |= {f"for_{name}": values, name: np.zeros(2 * n, TYPES[name.removesuffix("_bits")])}
         lines += [
             f"tl.store({name} + tl.arange(0, {n}), tl.load(for_{name} + tl.arange(0, {n})).{cast})",
@@ -163,7 +164,7 @@ def test_casts(chip, source):
     found, expected = program.run(), program.evaluate()
 
     wrong = {
-        name: [("scalar" if i >= n else "tensor", values[i % n], found[name][i]) for i in np.flatnonzero(lanes)[:3]]
+        name: (np.tile(values, 2)[lanes], found[name][lanes], expected[name][lanes])
         for name, (values, _) in casts.items()
         if (lanes := wrong_lanes(found[name], expected[name])).any()
     }

@@ -23,7 +23,7 @@ class Undefined(Exception):
 
 
 def require(condition, what):
-    if not np.all(condition):
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
         raise Undefined(what)
 
 
@@ -89,6 +89,8 @@ class Block:
         return Block(self.data[index])
 
     def to(self, dtype, bitcast=False):
+        if dtype == self.dtype:
+            return self
         if bitcast:
             require(dtype.itemsize == self.dtype.itemsize and (self.data == self.data).all(), "the bits of a NaN")
             return Block(self.data.view(dtype))
@@ -108,7 +110,8 @@ class Memory:
 
     def claim(self, offsets, program):
         require((offsets >= 0) & (offsets < self.array.size), "out of bounds")
-        require(np.isin(self.writers[offsets], (-1, program)), "a race")
+        writers = self.writers[offsets]
+        require((writers == -1) | (writers == program), "a race")
 
 
 class Pointer:
@@ -122,7 +125,7 @@ class Pointer:
 
     def lanes(self, mask):
         require(mask is None or mask.dtype == bool, "a mask that is no boolean")
-        return np.broadcast_to(True if mask is None else mask.data, self.offsets.shape)
+        return np.full(self.offsets.shape, True if mask is None else mask.data)
 
 
 def _load(program, pointer, mask=None, other=None):
@@ -138,8 +141,8 @@ def _store(program, pointer, value, mask=None):
     live, memory = pointer.lanes(mask), pointer.memory
     offsets = pointer.offsets[live]
     memory.claim(offsets, program)
-    require(np.unique(offsets).size == offsets.size, "two lanes with one address")
-    memory.array[offsets] = np.broadcast_to(value.to(memory.array.dtype).data, live.shape)[live]
+    require(offsets.size < 2 or np.unique(offsets).size == offsets.size, "two lanes with one address")
+    memory.array[offsets] = np.full(live.shape, value.to(memory.array.dtype).data)[live]
     memory.writers[offsets] = program
 
 
