@@ -28,7 +28,7 @@ TARGETS = {Arch.A2A3: find_target("a2"), Arch.A5: find_target("a5")}
 
 
 def numpy_type(dtype):
-    return np.dtype(ml_dtypes.bfloat16 if dtype is BF16 else dtype.array_name)
+    return np.dtype(ml_dtypes.bfloat16 if dtype is BF16 else f"{dtype.kind[0].replace('s', 'i')}{dtype.size}")
 
 
 def signless(dtype):

@@ -361,3 +361,23 @@ def test_any_carried_pointer_keeps_its_allocation(chip, how):
     assert how == "lane by lane" or not uses(kernel, "scatter", "gather")
     with pytest.raises(tilewright.TilewrightError, match=r"element -?\d+ of [xy], whose"):
         wandering[(1,)](x, y, out, 3, 1000, how)
+
+
+@pytest.mark.parametrize("form", ["triangle", "flat", "lengths", "all three"])
+def test_rows_of_different_lengths_are_transfers(chip, form):
+    @triton.jit
+    def kernel(x, lengths, loaded, stored, n, FORM: tl.constexpr):
+        i, j = tl.arange(0, 128)[:, None], tl.arange(0, 120)[None, :]
+        triangle, flat, short = i - 3 >= j, i * 120 + j < n, j < tl.load(lengths + i)
+        live = triangle if FORM == "triangle" else flat if FORM == "flat" else short
+        live = triangle & flat & short & (i % 3 != 1) if FORM == "all three" else live
+        tile = tl.load(x + i.to(tl.int64) * 120 + j, mask=live, other=-1)
+        tl.store(loaded + i * 120 + j, tile)
+        tl.store(stored + i * 120 + j, tile, mask=live)
+
+    (i, j), lengths = np.ogrid[:128, :120], np.int32([*range(-4, 122), 2**31 - 1, -(2**31)])[::-1].copy()
+    masks = {"triangle": i - 3 >= j, "flat": i * 120 + j < 9001, "lengths": j < lengths[:, None]}
+    masks["all three"] = np.all([*masks.values()], axis=0) & (i % 3 != 1)
+    x, loaded, stored = data((128, 120)), np.zeros((128, 120), np.float32), np.full((128, 120), -1, np.float32)
+    assert not uses(kernel[(1,)](x, lengths, loaded, stored, 9001, form), "gather", "scatter")
+    np.testing.assert_array_equal([loaded, stored], [np.where(masks[form], x, -1)] * 2)

@@ -16,8 +16,6 @@ class DType:
     """As `.pto` text spells it."""
     kind: Kind
     bits: int
-    array_name: str
-    """As NumPy and torch spell it."""
 
     def __repr__(self) -> str:
         return self.name
@@ -63,13 +61,13 @@ class DType:
         return rounded
 
 
-BOOL = DType("i1", "unsigned", 1, "bool")
-I8, I16, I32, I64 = (DType(f"i{bits}", "signed", bits, f"int{bits}") for bits in (8, 16, 32, 64))
-U8, U16, U32, U64 = (DType(f"ui{bits}", "unsigned", bits, f"uint{bits}") for bits in (8, 16, 32, 64))
-F16 = DType("f16", "float", 16, "float16")
-BF16 = DType("bf16", "float", 16, "bfloat16")
-F32 = DType("f32", "float", 32, "float32")
-INDEX = DType("index", "signed", 64, "int64")
+BOOL = DType("i1", "unsigned", 1)
+I8, I16, I32, I64 = (DType(f"i{bits}", "signed", bits) for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (DType(f"ui{bits}", "unsigned", bits) for bits in (8, 16, 32, 64))
+F16 = DType("f16", "float", 16)
+BF16 = DType("bf16", "float", 16)
+F32 = DType("f32", "float", 32)
+INDEX = DType("index", "signed", 64)
 
 SIGNED = {dtype.bits: dtype for dtype in (I8, I16, I32, I64)}
 UNSIGNED = {dtype.bits: dtype for dtype in (U8, U16, U32, U64)}

@@ -81,7 +81,9 @@ def export(
     tilewright.activate(target)
     exporter = Exporter(directory, emit)
     kernel.observers.append(
-        lambda compiled, variant: exporter.add(compiled.name, compiled.options.arch, compiled.text(emit, variant))
+        lambda compiled, variant: exporter.add(
+            compiled.name, compiled.options.arch, compiled.text(emit, variant), allows_overlap=bool(variant.storage)
+        )
     )
     try:
         run_program(script, arguments or [], is_module=False)

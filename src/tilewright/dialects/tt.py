@@ -244,7 +244,8 @@ class WindowOp(PlainOp):
 class ReadOp(PlainOp):
     """Dead lanes get the scalar `other`.
 
-    With `rows`, each row (all axes but the last) has an extra element offset and its own mask.
+    With `rows`, each row (all axes but the last) has an extra element offset, and a length past which its
+    lanes are dead.
     """
 
     name = "tt.read"

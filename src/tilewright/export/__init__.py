@@ -25,9 +25,11 @@ class Exporter:
         except OSError as failure:
             raise error("export", f"can't make the folder {directory}: {failure.strerror}") from None
 
-    def add(self, kernel: str, target: str, text: str) -> None:
+    def add(self, kernel: str, target: str, text: str, *, allows_overlap: bool) -> None:
         name = re.sub(r"\W", "_", kernel)[:_LONGEST_NAME]
-        text = f"{_SIGNATURE} for {target}. It has not run on a card.\n{text}"
+        rule = "// An argument that is written must not overlap another"
+        rule += ", except as tilewright.storage groups them." if allows_overlap else "."
+        text = f"{_SIGNATURE} for {target}. It has not run on a card.\n{rule}\n{text}"
         if text in (earlier := self._texts[name]):
             return
         path = self.directory / (name + (f".{len(earlier)}" if earlier else "") + self.suffix)

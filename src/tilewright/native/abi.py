@@ -7,7 +7,7 @@ from enum import IntEnum
 from itertools import accumulate
 from typing import Any, TypeVar
 
-from tilewright.targets import CROSS_CORE_IDS, EVENT_IDS, KIB, VECTORS_PER_CUBE, Pipe, Space
+from tilewright.targets import CROSS_CORE_IDS, EVENT_IDS, KIB, TARGETS, VECTORS_PER_CUBE, Pipe, Space
 
 RecordType = TypeVar("RecordType", bound="type[Record]")
 POISON = 0xFF
@@ -147,13 +147,12 @@ EVENT_BYTES = 2 * VECTORS_PER_CUBE * CROSS_CORE_IDS * 8
 
 # Room for the largest chip. The gaps take vector accesses that overhang a buffer, and stagger the cache sets.
 _GAP = 576
-_BUFFERS = [(Space.UB, 256), (Space.UB, 256), (Space.L1, 512), (Space.L0A, 64), (Space.L0B, 64), (Space.L0C, 256)]
-*_STARTS, TASKS_OFFSET = accumulate((size * KIB + _GAP for _, size in _BUFFERS), initial=KIB)
-BUFFER_OFFSETS = {
-    space: [at for (which, _), at in zip(_BUFFERS, _STARTS, strict=True) if which is space] for space in Space
-}
+_LARGEST = {space: max(target.capacity[space] for target in TARGETS.values()) for space in Space}
+_BUFFERS = [space for space in Space for _ in range(VECTORS_PER_CUBE if space is Space.UB else 1)]
+*_STARTS, TASKS_OFFSET = accumulate((_LARGEST[space] + _GAP for space in _BUFFERS), initial=KIB)
+BUFFER_OFFSETS = {space: [at for which, at in zip(_BUFFERS, _STARTS, strict=True) if which is space] for space in Space}
 """In a slot. There are two of UB."""
 
-PACKED_OPERAND_BYTES = 4 * 64 * KIB + _GAP
+PACKED_OPERAND_BYTES = 4 * _LARGEST[Space.L0A] + _GAP
 SCRATCH_BYTES = 2 * PACKED_OPERAND_BYTES
 """For a worker's matrix products: all of L0A and L0B, widened from 8 bits to 32."""

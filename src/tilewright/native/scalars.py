@@ -14,7 +14,7 @@ from tilewright.native.emit import Function, Value
 from tilewright.native.numbers import LANE_EXPRESSIONS, compare, converted, narrowed, storage_type, widened
 from tilewright.passes.analysis.choices import CHOICES
 
-_SIGNED_BIT = DType("si1", "signed", 1, "bool")
+_SIGNED_BIT = DType("si1", "signed", 1)
 
 
 def constant(f: Function, number: float, dtype: DType) -> Value:

@@ -16,7 +16,7 @@ from tilewright.dialects.common import Shape, element_of, is_pointer, is_tensor,
 from tilewright.dialects.control import blocks_of, retype, walk
 from tilewright.dialects.shapes import long_axes
 from tilewright.dialects.windows import Axis, Window, Wrap
-from tilewright.dtypes import BOOL, I32, I64
+from tilewright.dtypes import I32, I64
 from tilewright.passes.analysis.affine import Affine, AffineAnalysis
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.analysis.masks import MaskAnalysis, Region
@@ -77,17 +77,21 @@ class _Access:
             self.base, form = self.base.advance(form.rest.reshape(())), form._replace(rest=None)
         if region.rest is not None and not long_axes(region.rest.shape):
             region = region._replace(guard=region.guard & region.rest.reshape(()), rest=None)
+        if region.ragged and not long_axes(region.ragged.lengths.shape):
+            axis, length = region.ragged.axis, self.builder.index(region.ragged.lengths.reshape(()))
+            upper = tuple(bound.min(length) if at == axis else bound for at, bound in enumerate(region.upper))
+            region = region._replace(upper=upper, ragged=None)
         self.form, self.region = form, region
-        self.irregular = {
-            axis for rest in (form.rest, region.rest) if rest is not None for axis in long_axes(rest.shape)
-        }
+        parts = (form.rest, region.rest, region.ragged.lengths if region.ragged else None)
+        self.irregular = {axis for part in parts if part is not None for axis in long_axes(part.shape)}
 
     def load(self, other: Term, *, is_volatile: bool) -> Term:
         builder, spread = self.builder, producer(other.value)
         other = builder(spread.source) if isinstance(spread, tt.SplatOp) else other
         zero = builder.constant(0, other.dtype)
         # Along an axis on which the address stands still, one lane is read and then repeated.
-        still = [axis for axis in long_axes(self.shape) if axis not in (*self.form.moving_axes(), *self.irregular)]
+        moving = {*self.form.moving_axes(), *self.irregular, *(self.region.ragged or ())[:1]}
+        still = [axis for axis in long_axes(self.shape) if axis not in moving]
         plan = self._plan(still)
         if plan is None:
             operands = [self.base, self._offsets(), self.mask]
@@ -120,6 +124,7 @@ class _Access:
         contiguous = [axis for axis in order if form.strides[axis].constant == 1 and axis not in self.irregular]
         if self.irregular:
             contiguous = [axis for axis in contiguous if region.lower[axis].constant == 0 and not form.wraps[axis]]
+            contiguous = [axis for axis in contiguous if not region.ragged or region.ragged.axis == axis]
             if not contiguous:
                 return None
         if contiguous:
@@ -134,8 +139,10 @@ class _Access:
             return _Plan(window, order, ())
         per_row = tuple(size if axis in order[:-1] else 1 for axis, size in enumerate(self.shape))
         offsets = self.builder.constant(0, I32) if form.rest is None else form.rest
-        live = self.builder.constant(1, BOOL) if region.rest is None else region.rest
-        rows = (self._arranged(part.broadcast(per_row), order, window.shape[:-1]) for part in (offsets, live))
+        lengths = region.ragged.lengths if region.ragged else self.builder.constant(window.shape[-1], I32)
+        if region.rest is not None:
+            lengths = region.rest.broadcast(per_row).where(lengths.broadcast(per_row), 0)
+        rows = (self._arranged(part.broadcast(per_row), order, window.shape[:-1]) for part in (offsets, lengths))
         return _Plan(window, order, tuple(rows))
 
     def _offsets(self) -> Term:

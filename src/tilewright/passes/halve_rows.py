@@ -78,8 +78,8 @@ def _operand_cuts(op: Operation, cut: Cut) -> list[Cut] | None:
     if isinstance(op, tt.ReadOp):
         shape = shape_of(op.result.type)
         if cut == len(shape) - 1:
-            # One lane of a row would leave a strided column.
-            return None if shape[cut] == 2 and cut > 0 else [None] * len(operands)
+            # One lane of a row would leave a strided column, and the lengths of rows count from their start.
+            return None if op.rows or (shape[cut] == 2 and cut > 0) else []
     if isinstance(op, tt.ExchangeOp) and cut != 0:
         return None
     takes_halves = (tt.ReadOp, tt.WriteOp, tt.GatherOp, tt.ExchangeOp, tt.SplatOp, tt.RangeOp)

@@ -1,7 +1,7 @@
 """Make a cube program and a vector program of a kernel that needs both.
 
 Each program keeps its own tensor ops and whatever scalar work and control flow they need. Both meet their exchanges
-and barriers in the same order, so they can't deadlock.
+and barriers in the same order, so they can't deadlock unless another program races with a plain scalar load.
 """
 
 from __future__ import annotations

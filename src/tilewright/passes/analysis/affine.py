@@ -213,10 +213,18 @@ class AffineAnalysis:
         return None if wide is None else self._add(op, pointer, wide)
 
     def _cast_pointer(self, op: Operation, form: Affine) -> Affine | None:
-        result = op.results[0]
-        if form.base is None or not is_pointer(result) or dtype_of(result.type).size != form.base.dtype.size:
+        """To wider elements, only if every lane is known to lie a whole number of them from the first."""
+        if form.base is None or not is_pointer(result := op.results[0]):
             return None
-        return form._replace(base=self.builder.value(tt.CastPointerOp, [form.base], element_of(result.type)))
+        old, new = form.base.dtype.size, dtype_of(result.type).size
+        base = self.builder.value(tt.CastPointerOp, [form.base.advance(form.offset)], element_of(result.type))
+        form = form._replace(base=base, offset=form.offset.like(0))
+        if old >= new:
+            return form if old == new else self._scale(form, form.offset.like(old // new))
+        steps = [form.strides[axis].constant for axis in form.moving_axes()]
+        if form.rest is not None or any(step is None or step % (new // old) for step in steps):
+            return None
+        return form.map_scalars(lambda term: term // (new // old))
 
     def _split_axis(self, op: tt.ReshapeOp) -> Affine | None:
         form, axes = self.pointer(op.source), long_axes(shape_of(op.source.type))

@@ -11,6 +11,7 @@ from tilewright.dialects.build import Term
 from tilewright.dialects.common import Shape, producer, shape_of
 from tilewright.dialects.control import operands_first
 from tilewright.dialects.fold import constant_of
+from tilewright.dialects.shapes import long_axes
 from tilewright.dtypes import BOOL, I32, I64, INDEX
 from tilewright.passes.analysis.affine import Affine, AffineAnalysis, axis_mapping, rearranged, widened_together
 
@@ -22,6 +23,13 @@ _MAX_SPAN = 1 << 24
 _FAR = 1 << 61
 
 
+class Ragged(NamedTuple):
+    """An upper bound on one axis that changes along the others, as in a triangle."""
+
+    axis: int
+    lengths: Term
+
+
 class Region(NamedTuple):
     """A lane is live if `guard` holds, it lies within the bounds, and `rest` is true for it."""
 
@@ -29,7 +37,8 @@ class Region(NamedTuple):
     lower: tuple[Term, ...]
     upper: tuple[Term, ...]
     rest: Term | None = None
-    """Has size 1 wherever it doesn't vary."""
+    """Has size 1 wherever it doesn't vary, as have the lengths of `ragged`."""
+    ragged: Ragged | None = None
 
 
 class MaskAnalysis:
@@ -64,9 +73,10 @@ class MaskAnalysis:
                 tuple(own[to] if axis is None else inherited[axis] for to, axis in enumerate(axes))
                 for own, inherited in ((whole.lower, source.lower), (whole.upper, source.upper))
             )
-            return Region(
-                source.guard, lower, upper, None if source.rest is None else rearranged(op, source.rest, axes)
-            )
+            rest = None if source.rest is None else rearranged(op, source.rest, axes)
+            if ragged := source.ragged:
+                ragged = Ragged(axes.index(ragged.axis), rearranged(op, ragged.lengths, axes))
+            return Region(source.guard, lower, upper, rest, ragged)
         if op.name == "arith.andi":
             return _intersect(*map(self.region, op.operands))
         negates = op.name == "arith.xori" and constant_of(op.operands[1]) == 1
@@ -75,7 +85,11 @@ class MaskAnalysis:
             predicate = comparison.predicate
             if predicate in _NEGATED and self.builder(comparison.operands[0]).dtype in (I32, I64):
                 left, right = map(self.affine.index, comparison.operands)
-                return self._compare(_NEGATED[predicate] if negates else predicate, left, right, whole)
+                predicate, shape = _NEGATED[predicate] if negates else predicate, shape_of(op.results[0].type)
+                if region := self._compare(predicate, left, right, whole):
+                    return region
+                ragged = self._ragged(predicate, left, right, shape)
+                return ragged and whole._replace(ragged=ragged)
         return None
 
     def _compare(self, predicate: str, left: Affine, right: Affine, whole: Region) -> Region | None:
@@ -108,6 +122,26 @@ class MaskAnalysis:
         bounds[axis] = edge
         return whole._replace(upper=tuple(bounds)) if step > 0 else whole._replace(lower=tuple(bounds))
 
+    def _ragged(self, predicate: str, left: Affine, right: Affine, shape: Shape) -> Ragged | None:
+        sign, slack = _SIGN_AND_SLACK[predicate]
+        low, high = (left, right)[::sign]
+        varying = {axis for form in (low, high) if form.rest is not None for axis in long_axes(form.rest.shape)}
+        counts = [axis for axis in low.moving_axes() if low.strides[axis].constant == 1 and not low.wraps[axis]]
+        axis = max(set(counts) - varying - set(high.moving_axes()), default=None)
+        if axis is None:
+            return None
+
+        def at_lane_zero(form: Affine) -> Term:
+            rest = self.affine.into_rest(form, shape, [other for other in form.moving_axes() if other != axis]).rest
+            return (
+                form.offset.broadcast((1,) * len(shape)) if rest is None else rest.to(form.offset.dtype) + form.offset
+            )
+
+        first, limit = widened_together(at_lane_zero(low), at_lane_zero(high))
+        # Clamped first, so that the difference can't overflow.
+        start = first - slack
+        return Ragged(axis, (limit.clamp(start, start + shape[axis]) - start).to(I32))
+
 
 def _far_from_overflow(offset: Term) -> Term:
     source = producer(offset.value)
@@ -115,9 +149,14 @@ def _far_from_overflow(offset: Term) -> Term:
     return (offset if is_small else offset.clamp(-_FAR, _FAR)).to(INDEX)
 
 
-def _intersect(left: Region, right: Region) -> Region:
+def _intersect(left: Region, right: Region) -> Region | None:
+    ragged = left.ragged or right.ragged
+    if left.ragged and right.ragged:
+        if left.ragged.axis != right.ragged.axis:
+            return None
+        ragged = Ragged(left.ragged.axis, Term.min(*widened_together(left.ragged.lengths, right.ragged.lengths)))
     rest = right.rest if left.rest is None else left.rest
     if left.rest is not None and right.rest is not None:
         rest = Term.__and__(*widened_together(left.rest, right.rest))
     lower, upper = tuple(map(Term.max, left.lower, right.lower)), tuple(map(Term.min, left.upper, right.upper))
-    return Region(left.guard & right.guard, lower, upper, rest)
+    return Region(left.guard & right.guard, lower, upper, rest, ragged)

@@ -84,11 +84,10 @@ def _at_once(selection: Selection, tensor: Stored, window: Window, *, loads: boo
 
 
 def _by_rows(selection: Selection, tensor: Stored, window: Window, rows: list[Vector], *, loads: bool) -> None:
-    builder, (*leading, cols), (offsets, mask) = selection.builder, window.axes, rows
-    with builder.when(cols.upper > 0):
-        for index in live_positions(selection, leading):
-            with builder.when(read_lane(mask, index)):
-                row = tensor.row_of([lane for lane, axis in zip(index, leading, strict=True) if axis.size > 1])
-                pointer = address(window, index).advance(read_lane(offsets, index))
-                view = builder.view(pointer, 1, cols.upper, cols.size)
-                move(selection, tensor.rows(row, 1, (1, cols.upper)), view, loads=loads)
+    builder, (*leading, cols), (offsets, lengths) = selection.builder, window.axes, rows
+    for index in live_positions(selection, leading):
+        length = cols.upper.min(builder.index(read_lane(lengths, index)))
+        with builder.when(length > 0):
+            row = tensor.row_of([lane for lane, axis in zip(index, leading, strict=True) if axis.size > 1])
+            view = builder.view(address(window, index).advance(read_lane(offsets, index)), 1, length, cols.size)
+            move(selection, tensor.rows(row, 1, (1, length)), view, loads=loads)
