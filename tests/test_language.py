@@ -99,6 +99,21 @@ def test_loop_bounds(chip):
         assert out.tolist() == [sum(i % 1000 for i in range(*bounds)), 10741]
 
 
+def test_a_variable_that_starts_equal_to_another_is_carried(chip):
+    @triton.jit
+    def kernel(out, n):
+        current = tl.arange(0, 2)
+        previous, pair = current, (current, n)
+        for _ in range(n):
+            for _ in range(2):
+                previous, pair = current, (previous, pair[1])
+                current += 1
+        tl.store(out + tl.arange(0, 2), previous * 10 + pair[0])
+
+    kernel[(1,)](out := np.zeros(2, np.int32), 3)
+    assert out.tolist() == [54, 65]
+
+
 @triton.jit
 def classify(x, low=2, high=8):
     if x < low:

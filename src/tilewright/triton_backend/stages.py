@@ -68,8 +68,11 @@ class Stages:
     def text(self, stage: str) -> str:
         return to_text(self._lowered(stage, self.src)[0])
 
-    @_collector_paused()
     def executable(self) -> Executable:
+        with _collector_paused():
+            return self._compile()
+
+    def _compile(self) -> Executable:
         try:
             module, compilation = self._lowered("pto", self.src)
         except TilewrightError as failure:

@@ -56,6 +56,17 @@ class _Generator(code_generator.CodeGenerator):
         super().__init__(*arguments, **keywords)
         self.semantic = _Semantic(self.builder)
 
+    def _find_carries(self, node: Any, liveins: dict[str, Any], *rest: Any, **keywords: Any) -> Any:
+        """Triton carries the variables whose handle a trial run changes, which misses `b = a` while the two are equal."""
+        seen: set[Value] = set()
+        for name, value in liveins.items():
+            handles = code_generator.flatten_values_to_ir([value]) if isinstance(value, tl.core.base_value) else []
+            if not seen.isdisjoint(handles):
+                (own,) = code_generator.unflatten_ir_values([Value(handle.ssa) for handle in handles], [value.type])
+                liveins[name] = self.lscope[name] = own
+            seen.update(handles)
+        return super()._find_carries(node, liveins, *rest, **keywords)
+
     def call_JitFunction(self, *arguments: Any, **keywords: Any) -> Any:
         try:
             return super().call_JitFunction(*arguments, **keywords)

@@ -24,8 +24,10 @@ class Loc:
         self.name = name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Value:
+    """Compared by identity, so that two variables can hold one SSA value and still be told apart."""
+
     ssa: SSAValue
 
     def get_type(self) -> Attribute:
