@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tests compare with torch. Any build will do; this release's CPU build is the smallest to be had.
+# The tests compare with torch. Any build and any recent release will do.
 TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint bench

@@ -30,9 +30,9 @@ def copy(
     result: Matrix,
     rows: Value,
     cols: Value,
-    each_row: Callable[[Value], None] | None = None,
+    each_run: Callable[[Value, Value, int], None] | None = None,
 ) -> None:
-    """Touches nothing outside `rows` x `cols`. `each_row` runs before each line that is contiguous in both."""
+    """Touches nothing outside `rows` x `cols`. `each_run` is told where each contiguous piece is, and its length."""
     if not source.along_rows:
         source, result, rows, cols = source.transposed, result.transposed, cols, rows
     f, convert = call.f, converter(call, source, result)
@@ -41,9 +41,9 @@ def copy(
         block = BLOCK_BYTES // source.dtype.size
         sizes = (min(runs), 1) if runs else (4 * block, block, 1)
         for row in f.count(rows):
-            if each_row:
-                each_row(row)
             for col, lanes in f.chunks(cols, sizes):
+                if each_run:
+                    each_run(row, col, lanes)
                 result.at(row, col).store(convert(source.load(row, col, lanes if lanes > 1 else None)))
         return
     square_rows, square_cols = rows & -_SQUARE, cols & -_SQUARE

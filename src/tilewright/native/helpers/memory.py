@@ -11,7 +11,8 @@ from tilewright.native.numbers import storage_type
 _SANE_STRIDE = 1 << 40
 """Below this, no product of a stride and a tile's extent overflows."""
 _CACHE_LINE = 64
-_PREFETCH_ROWS, _PREFETCH_BYTES = 8, 1024
+_PREFETCH_ROWS = 8
+_READ_INTO_L2 = (0, 2, 1)
 
 
 def transfer(call: Call, *, writes: bool) -> None:
@@ -26,12 +27,14 @@ def transfer(call: Call, *, writes: bool) -> None:
     start, end = memory.offset + reach.min(0), memory.offset + reach.max(0) + tile.cols * size
     is_sane = (stride + _SANE_STRIDE).below(2 * _SANE_STRIDE) | tile.rows.eq(1)
 
-    def prefetch(row: Value) -> None:
-        """Short rows far apart defeat the CPU's own prefetcher."""
-        with f.when(row + _PREFETCH_ROWS < tile.rows):
-            ahead = view.at(row + _PREFETCH_ROWS, f.long(0))
-            for offset in f.count((tile.cols * size).min(_PREFETCH_BYTES), step=_CACHE_LINE):
-                f.call("llvm.prefetch.p0", VOID, ahead + offset, *(f.constant(flag, WORD) for flag in (0, 3, 1)))
+    # A tile kernel moves one operand at a time, in pieces too short for the CPU's own prefetcher. What follows a
+    # single row is most likely the next program's.
+    ahead = tile.rows.eq(1).where(tile.cols, stride * _PREFETCH_ROWS) * size
+
+    def prefetch(row: Value, col: Value, lanes: int) -> None:
+        for offset in range(0, lanes * size if lanes > 1 else 0, _CACHE_LINE):
+            flags = (f.constant(flag, WORD) for flag in _READ_INTO_L2)
+            f.call("llvm.prefetch.p0", VOID, view.at(row, col) + ahead + offset, *flags)
 
     def element_by_element() -> None:
         convert = converter(call, source, result)

@@ -57,7 +57,7 @@ class _Generator(code_generator.CodeGenerator):
         self.semantic = _Semantic(self.builder)
 
     def _find_carries(self, node: Any, liveins: dict[str, Any], *rest: Any, **keywords: Any) -> Any:
-        """Triton carries the variables whose handle a trial run changes, which misses `b = a` while the two are equal."""
+        """Triton carries the variables whose handle a trial run changes, and misses `b = a` if they were equal."""
         seen: set[Value] = set()
         for name, value in liveins.items():
             handles = code_generator.flatten_values_to_ir([value]) if isinstance(value, tl.core.base_value) else []
