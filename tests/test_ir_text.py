@@ -7,7 +7,7 @@ import sys
 import pytest
 from example_kernels import EXAMPLES, exported
 
-from tilewright.cli.opt import optimize
+from tilewright.cli.optimize import optimize
 from tilewright.diagnostics import TilewrightError
 from tilewright.dialects.text import MAX_NESTING, parse, to_text
 from tilewright.passes import pipeline
