@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Operation, ParametrizedAttribute, SSAValue, TypeA
 from xdsl.irdl import IRDLOperation, irdl_attr_definition
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from tilewright import dtypes
 from tilewright.diagnostics import Location, TilewrightError, error
@@ -150,6 +151,12 @@ class PlainOp(IRDLOperation):
         return cls.create(
             operands=operands, result_types=signature.outputs.data, attributes=attributes, regions=regions
         )
+
+
+def require_settings(op: IRDLOperation, **kinds: type) -> None:
+    for name, kind in kinds.items():
+        if not isinstance(setting(op, name), kind):
+            raise VerifyException(f"it needs the attribute {name} as {'an integer' if kind is int else 'a string'}")
 
 
 def defined_ops(namespace: dict[str, Any]) -> list[type[Operation]]:

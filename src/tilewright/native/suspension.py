@@ -29,14 +29,14 @@ def _steps(op: Operation) -> float:
     )
 
 
-def is_watched(loop: Operation) -> bool:
+def _is_watched(loop: Operation) -> bool:
     """Whether the loop could run long enough that it must let the scheduler, and Ctrl-C, in."""
     return _steps(loop) > _MOST_UNWATCHED_STEPS
 
 
 class Suspensions:
     def __init__(self, ops: list[Operation]) -> None:
-        self._start: dict[Operation, int] = {}
+        self._start: dict[Operation | None, int] = {}
         self._end: dict[Operation, int] = {}
         self._points: list[int] = []
         self._clock = 0
@@ -53,16 +53,18 @@ class Suspensions:
             for inner in block.ops:
                 self._number(inner)
         self._clock += 1
-        if isinstance(op, LOOPS) and is_watched(op):
+        if isinstance(op, LOOPS) and _is_watched(op):
             self.watched.add(op)
             self._points.append(self._clock)
         self._end[op] = self._clock
 
     def outlives_one(self, value: SSAValue) -> bool:
         owner = value.owner
-        home = owner if isinstance(owner, Block) else owner.parent
-        assert home is not None
-        defined = self._start.get(home.parent_op(), 0) if isinstance(owner, Block) else self._end[owner]  # type: ignore[arg-type]
+        if isinstance(owner, Block):
+            home, defined = owner, self._start.get(owner.parent_op(), 0)
+        else:
+            assert owner.parent is not None
+            home, defined = owner.parent, self._end[owner]
         following = bisect_right(self._points, defined)
         if following == len(self._points):
             return False
@@ -75,4 +77,4 @@ class Suspensions:
             if user.parent is home:
                 break
             user, last = outer, outer if isinstance(outer, LOOPS) else last
-        return (self._end if isinstance(last, LOOPS) else self._start).get(last, 0)
+        return self._end[last] if isinstance(last, LOOPS) and last in self._end else self._start.get(last, 0)

@@ -90,13 +90,14 @@ class _Access:
         other = builder(spread.source) if isinstance(spread, tt.SplatOp) else other
         zero = builder.constant(0, other.dtype)
         # Along an axis on which the address stands still, one lane is read and then repeated.
-        moving = {*self.form.moving_axes(), *self.irregular, *(self.region.ragged or ())[:1]}
+        moving = {*self.form.moving_axes(), *self.irregular, self.region.ragged.axis if self.region.ragged else None}
         still = [axis for axis in long_axes(self.shape) if axis not in moving]
         plan = self._plan(still)
         if plan is None:
             operands = [self.base, self._offsets(), self.mask]
             result = builder.value(tt.GatherOp, operands, shaped(other.dtype, self.shape), volatile=is_volatile)
-            return result if str(other.constant) == str(zero.constant) else self.mask.where(result, other)
+            is_zero = other.constant is not None and other.dtype.bits_of(other.constant) == 0
+            return result if is_zero else self.mask.where(result, other)
         result = plan.window.read(zero if other.shape else other, *plan.rows, is_volatile=is_volatile)
         if plan.order:
             result = result.transpose([plan.order.index(axis) for axis in sorted(plan.order)])

@@ -2,21 +2,14 @@
 
 from xdsl.ir import Dialect
 
-from tilewright.dialects.pto import structure, types
+from tilewright.dialects.pto import extensions, structure, sync, types
+from tilewright.dialects.pto.extensions import AssertOp, CastPointerOp, WorkspaceOp
 from tilewright.dialects.pto.instructions import INSTRUCTION_OPS, InstructionOp
 from tilewright.dialects.pto.structure import (
-    FLAG_OPS,
     AddPointerOp,
     AllocTileOp,
-    AssertOp,
-    BarrierOp,
     BlockIndexOp,
-    CastPointerOp,
-    CrossCoreOp,
-    CrossSetOp,
-    CrossWaitOp,
     CubeSectionOp,
-    FlagOp,
     MakeViewOp,
     PartitionOp,
     SectionOp,
@@ -24,8 +17,8 @@ from tilewright.dialects.pto.structure import (
     SubTileOp,
     TileOp,
     VectorSectionOp,
-    WorkspaceOp,
 )
+from tilewright.dialects.pto.sync import FLAG_OPS, BarrierOp, CrossCoreOp, CrossSetOp, CrossWaitOp, FlagOp
 from tilewright.dialects.pto.types import KEYWORDS, PartitionType, TensorViewType, TileType, tile_of
 
 __all__ = [
@@ -59,4 +52,4 @@ __all__ = [
     "tile_of",
 ]
 
-PTO = Dialect("pto", [*structure.OPS, *INSTRUCTION_OPS.values()], types.ATTRIBUTES)
+PTO = Dialect("pto", [*structure.OPS, *sync.OPS, *extensions.OPS, *INSTRUCTION_OPS.values()], types.ATTRIBUTES)
