@@ -10,6 +10,8 @@ def pytest_configure(config):
     os.environ["TILEWRIGHT_CACHE_DIR"] = str(config.cache.mkdir("tilewright"))
     for name in ("TRITON_ASCEND_ARCH", "TRITON_INTERPRET", "TRITON_ALL_BLOCKS_PARALLEL"):
         os.environ.pop(name, None)
+    # Test modules import what the vendor adds to Triton.
+    tilewright.activate()
 
 
 @pytest.fixture(params=["a2", "a5"])

@@ -14,7 +14,7 @@ from triton.runtime import driver, jit
 from triton.tools import tensor_descriptor
 
 from tilewright.diagnostics import error
-from tilewright.triton_backend import arguments, kernel, libdevice
+from tilewright.triton_backend import arguments, kernel, libdevice, vendor
 from tilewright.triton_backend.compiler import AscendBackend
 from tilewright.triton_backend.driver import SimulatorDriver
 
@@ -32,6 +32,7 @@ def install() -> None:
     arguments.let_descriptors_take_arrays(tensor_descriptor.TensorDescriptor)
     _utils.is_power_of_two = _is_a_block_size
     _allow_half_precision_math()
+    vendor.install()
     tl.make_block_ptr = libdevice.refusal("a block pointer", "use tl.make_tensor_descriptor")
 
 

@@ -11,6 +11,7 @@ from xdsl.dialects import cf, func, scf
 from xdsl.dialects.builtin import FileLineColLoc, FunctionType, SymbolRefAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, Region
 
+from tilewright import triton_backend
 from tilewright.diagnostics import Location, TilewrightError, error
 from tilewright.dialects.build import Builder
 from tilewright.dialects.common import file_location
@@ -26,7 +27,7 @@ from tilewright.triton_backend.frontend.handles import (
     unwrap,
 )
 
-_TRITON_LIBRARY = os.path.dirname(triton.__file__) + os.sep
+_LIBRARIES = tuple(package.__path__[0] + os.sep for package in (triton, triton_backend))
 InsertionPoint = tuple[Block, Operation | None]
 
 
@@ -46,8 +47,8 @@ class StructureBuilder:
         return error("unsupported", f"{what} is not supported", self.context.user_line, help)
 
     def create_loc(self, file: str, line: int, column: int) -> Loc:
-        """Triton's own library gets no lines, so that its ops take that of the user's call."""
-        return Loc(UnknownLoc() if file.startswith(_TRITON_LIBRARY) else file_location(file, line, column))
+        """Triton's library and ours get no lines, so that their ops take that of the user's call."""
+        return Loc(UnknownLoc() if file.startswith(_LIBRARIES) else file_location(file, line, column))
 
     def create_name_loc(self, name: str, loc: Loc) -> Loc:
         return Loc(loc.place, name)
