@@ -13,15 +13,16 @@ __version__ = "0.1.0"
 def activate(target: str | None = None, *, strict: bool = False) -> None:
     """Make `@triton.jit` kernels in this process compile for an Ascend chip and run on the CPU.
 
-    Call it again to change the chip.
+    torch gains an `npu` device, whether it is imported before or after. Call it again to change the chip.
 
     Args:
         target: A chip (`Ascend910B1`) or a family (`a2`, `a3`, `a5`), in any letter case.
             The default is `TRITON_ASCEND_ARCH`, or else `Ascend910B1`.
         strict: Raise `TilewrightError` for what would otherwise print a warning.
     """
-    from tilewright import settings
+    from tilewright import settings, torch_device
     from tilewright.triton_backend import activation
 
     settings.configure(target, strict=strict)
     activation.install()
+    torch_device.install()

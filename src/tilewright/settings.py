@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tilewright.diagnostics import Finding, TilewrightError, error
@@ -21,6 +22,8 @@ class Settings:
 
 
 _current: Settings | None = None
+listeners: list[Callable[[Finding], None]] = []
+"""Each is told of every warning that is printed."""
 
 
 def configure(target: str | None = None, *, strict: bool = False) -> Settings:
@@ -47,7 +50,10 @@ def warn(finding: Finding) -> None:
     site = (finding.kind, finding.notes[0].location if finding.notes else finding.message)
     if site not in settings.warned:
         settings.warned.add(site)
-        print(finding._replace(severity="warning"), file=sys.stderr)
+        finding = finding._replace(severity="warning")
+        print(finding, file=sys.stderr)
+        for listener in listeners:
+            listener(finding)
 
 
 def _thread_count() -> int:

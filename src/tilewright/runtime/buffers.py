@@ -26,8 +26,10 @@ def buffer_of(value: Any) -> Buffer:
         return _of_array(value)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
-        if value.device.type != "cpu" or value.layout is not torch.strided:
-            raise NotABuffer(f"is a {value.layout} tensor on {value.device}; only dense CPU tensors can be passed")
+        if value.device.type not in ("npu", "cpu") or value.layout is not torch.strided:
+            raise NotABuffer(
+                f"is a {value.layout} tensor on {value.device}; only dense npu and CPU tensors can be passed"
+            )
         storage = value.untyped_storage()
         return Buffer(storage.data_ptr(), storage.nbytes(), value.storage_offset() * value.element_size(), True)
     # Triton's `reinterpret` and this package's own adapter wrap a tensor so.

@@ -25,6 +25,15 @@ class Host:
     def synchronize(self) -> None:
         """Nothing is ever still running."""
 
+    def get_arch(self) -> str:
+        return settings.current().target.name
+
+    def get_aicore_num(self) -> int:
+        return settings.current().target.cube_cores
+
+    def get_aivector_core_num(self) -> int:
+        return settings.current().target.vector_cores
+
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         target = settings.current().target
         return {"max_shared_mem": 1, "num_aicore": target.cube_cores, "num_vectorcore": target.vector_cores}

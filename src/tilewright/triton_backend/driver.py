@@ -37,7 +37,9 @@ class SimulatorDriver(triton_driver.DriverBase):
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("cpu")
+        from tilewright import torch_device
+
+        return torch.device("npu", 0) if torch_device.is_registered() else torch.device("cpu")
 
     def get_benchmarker(self) -> Callable[..., Any]:
         from triton.testing import do_bench

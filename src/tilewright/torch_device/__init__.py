@@ -1,0 +1,63 @@
+"""The stand-in `npu` device and `torch_npu`: the only code that touches torch's internals.
+
+torch is optional and slow to import, so this file never imports it. The rest is loaded once the program has.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from types import ModuleType
+
+from tilewright.imports import when_imported
+
+OLDEST_TORCH = "2.12"
+
+
+@cache
+def install() -> None:
+    """Offer `torch_npu`, and load it along with torch as the real one is. A real one is left to do its own work."""
+    if _exists("torch") and not _exists("torch_npu"):
+        sys.meta_path.append(_Finder())
+        when_imported("torch", _load)
+
+
+def can_host_a_device(torch: ModuleType) -> bool:
+    is_free = torch._C._get_privateuse1_backend_name() == "privateuseone"
+    return is_free and hasattr(torch._C, "_acc") and hasattr(torch.UntypedStorage, "_swap_data_ptr_")
+
+
+def is_registered() -> bool:
+    return f"{__name__}.registration" in sys.modules
+
+
+def storage_holding(address: int) -> tuple[int, int] | None:
+    """The start and the size in bytes of the live `npu` storage that has a byte at this address."""
+    return next((span for span in live_storages() if 0 <= address - span[0] < span[1]), None)
+
+
+def live_storages() -> list[tuple[int, int]]:
+    """The start and the size in bytes of every live `npu` storage, in order of address."""
+    memory = sys.modules.get(f"{__name__}.memory")
+    return sorted(memory.ledger.spans.copy().values()) if memory else []
+
+
+def _exists(name: str) -> bool:
+    return sys.modules[name] is not None if name in sys.modules else find_spec(name) is not None
+
+
+def _load() -> None:
+    # With a torch that can't, CPU tensors still work, and `import torch_npu` says what is wrong.
+    if can_host_a_device(sys.modules["torch"]):
+        import_module("torch_npu")
+
+
+class _Finder:
+    """Serves the folder beside this file under the vendor's name."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, __path__) if name == "torch_npu" else None

@@ -1,0 +1,113 @@
+"""`npu` memory. Each storage is a second name for a CPU storage, which owns the bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from tilewright.diagnostics import error
+
+_CPU = torch.device("cpu")
+_CPU_KERNEL = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+_set = torch.ops.aten.set_.source_Storage_storage_offset
+_storage_at = torch._C._construct_storage_from_data_pointer
+
+
+class Ledger:
+    """The live storages, and the figures that `torch.npu` reports."""
+
+    def __init__(self) -> None:
+        self.spans: dict[int, tuple[int, int]] = {}
+        self.allocated = self.peak = 0
+
+    def add(self, key: int, start: int, size: int) -> None:
+        self.spans[key] = start, size
+        self.allocated += _whole_blocks(size)
+        self.peak = max(self.peak, self.allocated)
+
+    def remove(self, key: int) -> None:
+        self.allocated -= _whole_blocks(self.spans.pop(key)[1])
+
+
+def _whole_blocks(size: int) -> int:
+    return -(-size // 512) * 512
+
+
+ledger = Ledger()
+
+
+class _Allocation:
+    """Hangs on an `npu` storage, and so lives exactly as long."""
+
+    def __init__(self, host: torch.UntypedStorage) -> None:
+        self.host, self._ledger = host, ledger
+        ledger.add(id(self), host.data_ptr(), host.nbytes())
+
+    def __del__(self) -> None:
+        self._ledger.remove(id(self))
+
+
+def check_device(device: torch.device) -> None:
+    if device.index not in (None, 0):
+        raise error("device", f"there is no {device}: one device is simulated", help='use "npu" or "npu:0"')
+
+
+def adopt(host: torch.UntypedStorage) -> torch.UntypedStorage:
+    """An `npu` storage on the bytes of a CPU storage that nothing else uses."""
+    storage = _storage_at(host.data_ptr(), torch.device("npu", 0), host.nbytes())
+    storage._allocation = _Allocation(host)
+    return storage
+
+
+def host_storage(storage: torch.UntypedStorage) -> torch.UntypedStorage:
+    if allocation := getattr(storage, "_allocation", None):
+        return allocation.host
+    # torch made this one, as a slice of another.
+    return _storage_at(storage.data_ptr(), _CPU, storage.nbytes())
+
+
+def follow(storage: torch.UntypedStorage) -> None:
+    """Catch up with the CPU storage, whose bytes move when it is resized."""
+    host = host_storage(storage)
+    if (host.data_ptr(), host.nbytes()) != (storage.data_ptr(), storage.nbytes()):
+        # A swap needs one side to be empty.
+        storage._swap_data_ptr_(_storage_at(0, storage.device, 0))
+        storage._swap_data_ptr_(_storage_at(host.data_ptr(), storage.device, host.nbytes()))
+        del storage._allocation
+        storage._allocation = _Allocation(host)
+
+
+def poison(host: torch.UntypedStorage, dtype: torch.dtype = torch.float32, start: int = 0) -> None:
+    """NaN in every floating-point type; true, or a large number, in the others."""
+    byte = 0xFF if dtype.is_floating_point or dtype.is_complex else 1 if dtype is torch.bool else 0x7F
+    torch.empty(0, dtype=torch.uint8, device=_CPU).set_(host)[start:].fill_(byte)
+
+
+def place(tensor: torch.Tensor, storage: Any, offset: int, shape: Sequence[int], strides: Sequence[int]) -> None:
+    """Point an `npu` tensor at a storage that is large enough."""
+    _set.redispatch(_CPU_KERNEL, tensor, storage, offset, shape, strides)
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """A CPU tensor on the same bytes as an `npu` tensor."""
+    host = torch.empty(0, dtype=tensor.dtype, device=_CPU)
+    host.set_(host_storage(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride())
+    return _with_lazy_bits(host, tensor)
+
+
+def on_device(host: torch.Tensor, storage: torch.UntypedStorage | None = None) -> torch.Tensor:
+    """An `npu` tensor on the same bytes as a CPU tensor. Without `storage`, it takes them over."""
+    tensor = torch._C._acc.create_empty_tensor((0,), host.dtype)
+    storage = adopt(host.untyped_storage()) if storage is None else storage
+    place(tensor, storage, host.storage_offset(), host.shape, host.stride())
+    return _with_lazy_bits(tensor, host)
+
+
+def _with_lazy_bits(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+    if model.is_conj():
+        torch._C._set_conj(tensor, True)
+    if model.is_neg():
+        torch._C._set_neg(tensor, True)
+    return tensor
