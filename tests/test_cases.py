@@ -47,14 +47,16 @@ def test_two_programs_store_alternate_elements(chip):
 def test_no_tail_takes_in_the_next_row(chip):
     @triton.jit
     def kernel(q, k, out, rows, cols):
-        i, j, d = (tl.program_id(0) * 64 + tl.arange(0, 64), tl.program_id(1) * 64 + tl.arange(0, 64), tl.arange(0, 64))
-        a = tl.load(q + i[:, None] * cols + d, mask=(i[:, None] < rows) & (d < cols), other=0.0)
-        b = tl.load(k + j[:, None] * cols + d, mask=(j[:, None] < rows) & (d < cols), other=0.0)
-        tl.store(out + i[:, None] * rows + j, tl.dot(a, b.T), mask=(i[:, None] < rows) & (j < rows))
+        i, j = tl.program_id(0) * 64, tl.program_id(1) * 64
+        a = tl.load(tl.make_block_ptr(q, (rows, cols), (cols, 1), (i, 0), (64, 64), (1, 0)), boundary_check=(0, 1))
+        b = tl.load(tl.make_block_ptr(k, (cols, rows), (1, cols), (0, j), (64, 64), (0, 1)), boundary_check=(0, 1))
+        scores = tl.make_block_ptr(out, (rows, rows), (rows, 1), (i, j), (64, 64), (1, 0))
+        tl.store(scores, tl.dot(a, b), boundary_check=(0, 1))
 
     q, k, out = torch.randn(70, 60).half(), torch.randn(70, 60).half(), torch.empty(70, 70)
-    kernel[(2, 2)](q, k, out, 70, 60)
+    compiled = kernel[(2, 2)](q, k, out, 70, 60)
     torch.testing.assert_close(out, q.float() @ k.float().T)
+    assert "section.vector" not in compiled.asm["pto"]
 
 
 def test_masked_rows_of_a_bf16_dot_are_zero(chip):

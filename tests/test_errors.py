@@ -23,8 +23,6 @@ def unsupported(x, WHAT: tl.constexpr):
         values = values.to(tl.float64)
     if WHAT == "libdevice.tanh":
         values = libdevice.tanh(values)
-    if WHAT == "block pointer":
-        tl.make_block_ptr(x, (8,), (1,), (0,), (8,), order=(0,))
     if WHAT == "inline assembly":
         values = tl.inline_asm_elementwise("nop", "=r,r", [values], tl.float32, True, 1)
     tl.store(x + tl.arange(0, 8), values)
@@ -37,7 +35,6 @@ def unsupported(x, WHAT: tl.constexpr):
         ("scan", "tl.cumsum"),
         ("fp64", "tl.float64"),
         ("libdevice.tanh", "values = libdevice"),
-        ("block pointer", "tl.make_block_ptr"),
         ("inline assembly", "tl.inline_asm"),
     ],
 )

@@ -5,15 +5,15 @@ from __future__ import annotations
 from math import nan
 
 from xdsl.dialects import func
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import producer, shape_of
+from tilewright.dialects.common import shape_of
 from tilewright.dialects.control import CONTROL, add_carry, carries, set_source, walk
-from tilewright.dialects.fold import constant_of
 from tilewright.dialects.placeholder import placeholder
 from tilewright.dialects.windows import Axis, Window, all_of
+from tilewright.passes.analysis.signs import counts_up_from_zero
 from tilewright.passes.compilation import Compilation
 
 STRIDE_ALIGNMENT = 16
@@ -81,25 +81,7 @@ def _window(builder: Builder, op: tt.DescriptorLoadOp | tt.DescriptorStoreOp) ->
     axes = []
     for size, offset, extent, stride in zip(block, op.offsets, extents, strides, strict=True):
         first = builder.index(builder(offset))
-        lower = builder.index(0) if _counts_up_from_zero(offset) else (-first).clamp(0, size)
+        lower = builder.index(0) if counts_up_from_zero(offset) else (-first).clamp(0, size)
         axes.append(Axis(size, stride, lower, (builder.index(extent) - first).clamp(0, size)))
         base = base.advance(first * stride)
     return Window(base, tuple(axes)).squeezed(), pads_with_nan
-
-
-_KEEP_SIGN = {"arith.addi", "arith.muli", "arith.divsi", "arith.remsi", "arith.minsi", "arith.maxsi"}
-
-
-def _counts_up_from_zero(value: SSAValue, depth: int = 8) -> bool:
-    """Whether only overflow could make `value` negative. The access would then be out of bounds, and reported."""
-    if (constant := constant_of(value)) is not None:
-        return constant >= 0
-    op = producer(value)
-    if op is None:
-        assert isinstance(value.owner, Block)
-        loop = value.owner.parent_op()
-        is_counter = loop is not None and loop.name == "scf.for" and value is value.owner.args[0]
-        return loop is not None and is_counter and _counts_up_from_zero(loop.operands[0], depth - 1)
-    if isinstance(op, tt.ProgramIdOp | tt.NumProgramsOp):
-        return True
-    return depth > 0 and op.name in _KEEP_SIGN and all(_counts_up_from_zero(x, depth - 1) for x in op.operands)

@@ -14,6 +14,7 @@ from tilewright.passes.carry_bases import carry_bases
 from tilewright.passes.carry_offsets import carry_offsets
 from tilewright.passes.cheapen_integers import cheapen_integers
 from tilewright.passes.compilation import Compilation
+from tilewright.passes.drop_overhangs import drop_overhangs
 from tilewright.passes.expand_math import expand_math
 from tilewright.passes.halve_rows import halve_rows
 from tilewright.passes.inline import inline
@@ -37,6 +38,7 @@ Pass = Callable[[func.FuncOp, Compilation], None]
 TO_TTIR: tuple[Pass, ...] = (inline, mark_polls, simplify)
 TO_PTO: tuple[Pass, ...] = (
     # Where each access goes.
+    drop_overhangs,
     lower_descriptors,
     carry_offsets,
     carry_bases,

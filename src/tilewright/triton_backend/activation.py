@@ -14,9 +14,10 @@ from triton.runtime import driver, jit
 from triton.tools import tensor_descriptor
 
 from tilewright.diagnostics import error
-from tilewright.triton_backend import arguments, kernel, libdevice, vendor
+from tilewright.triton_backend import arguments, kernel, vendor
 from tilewright.triton_backend.compiler import AscendBackend
 from tilewright.triton_backend.driver import SimulatorDriver
+from tilewright.triton_backend.vendor import block_pointers
 
 _VERSIONS = ("3.7", "3.8", "3.9")
 
@@ -33,7 +34,7 @@ def install() -> None:
     _utils.is_power_of_two = _is_a_block_size
     _allow_half_precision_math()
     vendor.install()
-    tl.make_block_ptr = libdevice.refusal("a block pointer", "use tl.make_tensor_descriptor")
+    block_pointers.install()
 
 
 def _check_triton() -> None:

@@ -25,6 +25,7 @@ from tilewright.dtypes import BOOL
 from tilewright.triton_backend.frontend.builder import TritonBuilder
 from tilewright.triton_backend.frontend.handles import Value
 from tilewright.triton_backend.frontend.structure import Context
+from tilewright.triton_backend.frontend.syntax import ForkGenerator
 from tilewright.triton_backend.options import Options
 
 
@@ -51,7 +52,7 @@ class _Semantic(TritonSemantic):
     max_contiguous = max_constancy = multiple_of
 
 
-class _Generator(code_generator.CodeGenerator):
+class _Generator(ForkGenerator):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.semantic = _Semantic(self.builder)

@@ -11,6 +11,8 @@ from xdsl.dialects.builtin import FunctionType, LocationAttr, ModuleOp, UnknownL
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
+from tilewright.dialects.common import to_attribute
+
 
 @dataclass
 class Loc:
@@ -39,6 +41,10 @@ class Value:
     def set_loc(self, loc: Loc) -> None:
         if SSAValue.is_valid_name(loc.name):
             self.ssa.name_hint = loc.name
+
+    def set_attr(self, name: str, mark: object) -> None:
+        assert isinstance(self.ssa.owner, Operation)
+        self.ssa.owner.attributes[name] = to_attribute(mark)
 
     def replace_all_uses_with(self, other: Value) -> None:
         self.ssa.replace_all_uses_with(other.ssa)
