@@ -207,7 +207,8 @@ def _values(use, name, shape, rng):
     instruction = use.instruction
     dtype = use.dtype() if isinstance(use.types[name], DType) else use.dtype(name)
     if name == "idx":
-        indices = rng.integers(-20, _TABLE_ELEMENTS + 20, shape)
+        table = use.tile("src").rows * use.tile("src").cols if instruction.name == "tgather" else _TABLE_ELEMENTS
+        indices = rng.integers(-20, table + 20, shape)
         return indices.astype(numpy_type(dtype))
     if dtype.is_float and _accumulates(instruction):
         return _exact_values(instruction, dtype, shape, rng)
@@ -314,6 +315,7 @@ class Trial:
         rows, cols = _extents(instruction, name, size)
         if isinstance(kind, Tile):
             is_whole = "offset" in self.use.types or (instruction.name == "texpands" and kind.space is Space.L1)
+            is_whole |= (instruction.name, name) == ("tgather", "src")
             return self.places[name] if is_whole else self.places[name].clipped(rows, cols), [rows, cols]
         strides = (cols + 3, 1) if getattr(kind, "layout", Layout.ND) is Layout.ND or name == "mem" else (1, rows + 3)
         place = Place(

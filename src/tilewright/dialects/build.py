@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from tilewright.dialects import arith, tt
 from tilewright.dialects.common import IR_TYPES, Shape, dtype_of, element_of, shape_of, shaped, to_attribute
 from tilewright.dialects.fold import Number, constant_of, fold
+from tilewright.dialects.shapes import with_size
 from tilewright.dtypes import BOOL, INDEX, DType
 
 OpClass = type[Operation]
@@ -118,6 +119,26 @@ class Term:
         if list(order) == sorted(order):
             return self
         return self._moved(tt.TransOp, tuple(self.shape[axis] for axis in order), order=tuple(order))
+
+    def extract(self, offsets: Sequence[Term | int], sizes: Shape, strides: Shape = ()) -> Term:
+        operands, result = [self, *map(self.builder.index, offsets)], shaped(element_of(self.type), sizes)
+        return self.builder.value(tt.ExtractSliceOp, operands, result, strides=strides or (1,) * len(sizes))
+
+    def insert(self, part: Term, offsets: Sequence[Term | int], strides: Shape = ()) -> Term:
+        operands = [self, part, *map(self.builder.index, offsets)]
+        return self.builder.value(tt.InsertSliceOp, operands, self.type, strides=strides or (1,) * len(offsets))
+
+    def narrow(self, axis: int, first: Term | int, size: int, step: int = 1) -> Term:
+        """A slice along one axis."""
+        rank = len(self.shape)
+        offsets = [first if other == axis else 0 for other in range(rank)]
+        return self.extract(offsets, with_size(self.shape, axis, size), with_size((1,) * rank, axis, step))
+
+    def flip(self, axis: int) -> Term:
+        return self.narrow(axis, self.shape[axis] - 1, self.shape[axis], -1)
+
+    def take(self, indices: Term, axis: int) -> Term:
+        return self.builder.value(tt.TakeOp, [self, indices], shaped(element_of(self.type), indices.shape), axis=axis)
 
     def advance(self, offset: Term) -> Term:
         """This pointer, `offset` elements on."""

@@ -97,6 +97,43 @@ class TransOp(_Unary):
 
 
 @irdl_op_definition
+class ExtractSliceOp(PlainOp):
+    """Along each axis, lane i is lane `offset + i * stride` of the source. Offsets are clamped until the slice fits."""
+
+    name = "tt.extract_slice"
+    source = operand_def(TensorType)
+    offsets = var_operand_def(IndexType)
+    result = result_def(TensorType)
+    strides = Setting[tuple[int, ...]]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class InsertSliceOp(PlainOp):
+    """`whole`, with `part` in the lanes that `tt.extract_slice` would take. The strides are positive."""
+
+    name = "tt.insert_slice"
+    whole = operand_def(TensorType)
+    part = operand_def(TensorType)
+    offsets = var_operand_def(IndexType)
+    result = result_def(TensorType)
+    strides = Setting[tuple[int, ...]]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class TakeOp(PlainOp):
+    """Each lane is that of the source whose position along the axis is its index, an int32 that is clamped to fit."""
+
+    name = "tt.take"
+    source = operand_def(TensorType)
+    indices = operand_def(TensorType)
+    result = result_def(TensorType)
+    axis = Setting[int]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
 class CastPointerOp(_Unary):
     """From a pointer to another type of pointer, to its address, or back. `unused` marks a placeholder."""
 

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from tilewright.dtypes import BF16, F16, F32, I8
+import numpy as np
+
+from tilewright.dtypes import BF16, F16, F32, I8, I32
 from tilewright.isa.declaration import (
+    BYTES,
     EVERY_TYPE,
     UP_TO_32_BITS,
     Cost,
@@ -20,9 +23,9 @@ from tilewright.isa.declaration import (
     scratch,
     src,
 )
-from tilewright.isa.rules import offsets, placed, same_type
+from tilewright.isa.rules import offsets, placed, same_type, same_valid
 from tilewright.isa.tiles import Layout, Tile, round_up
-from tilewright.isa.transfer import accumulator_problem
+from tilewright.isa.transfer import accumulator_problem, indexed_by_words
 from tilewright.targets import Arch, Pipe, Space
 
 CUBE_INPUTS = frozenset({I8, F16, BF16, F32})
@@ -101,6 +104,17 @@ def _holds_transpose(use: Use) -> str | None:
     return None
 
 
+def _gather(table: Any, index: Any, *, out: Any) -> Any:
+    """The specification leaves an index outside the tile open. Here it names the last element."""
+    return table.flat[np.minimum(index.astype(np.uint32), table.size - 1)]
+
+
+def _scaled_indices(use: Use) -> Tile:
+    """Byte offsets, with the pitch of dst. Those for 32-bit elements are kept in dst itself, and leave this unused."""
+    result = use.tile("dst")
+    return Tile.holding(result.rows, max(result.cols, use.tile("idx").cols), I32)
+
+
 _TO_L0 = ((Space.L1, Space.L0A), (Space.L1, Space.L0B))
 
 INSTRUCTIONS = (
@@ -147,5 +161,15 @@ INSTRUCTIONS = (
         Lanes.MOVED,
         Cost.REPEATS,
         rules=(placed("src dst"), same_type("src dst"), _holds_transpose),
+    ),
+    Instruction(
+        "tgather",
+        "Read elements of a tile, by their offsets in its storage",
+        (src(), src("idx"), scratch(_scaled_indices), dst()),
+        per_chip(UP_TO_32_BITS - BYTES, EVERY_TYPE),
+        _gather,
+        Lanes.INDEXED,
+        Cost.ELEMENTS,
+        rules=(placed("src idx dst"), same_type("src dst"), same_valid("idx dst"), indexed_by_words),
     ),
 )

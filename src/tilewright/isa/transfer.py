@@ -64,7 +64,7 @@ def _loadable(use: Use) -> str | None:
     return _route_problem(use, "dst", "src", _LOADS)
 
 
-def _indexed_by_words(use: Use) -> str | None:
+def indexed_by_words(use: Use) -> str | None:
     return None if use.dtype("idx") in (I32, U32) else "idx must be i32 or ui32"
 
 
@@ -121,7 +121,7 @@ INSTRUCTIONS = (
         Lanes.INDEXED,
         Cost.ELEMENTS,
         pipe=scalar_unit_on_a2a3,
-        rules=(placed("idx dst"), same_type("mem dst"), same_valid("idx dst"), _indexed_by_words),
+        rules=(placed("idx dst"), same_type("mem dst"), same_valid("idx dst"), indexed_by_words),
         modes=(Mode("gatherOob", "gather_oob", ("zero",)),),
     ),
     Instruction(
@@ -133,7 +133,7 @@ INSTRUCTIONS = (
         Lanes.INDEXED,
         Cost.ELEMENTS,
         pipe=scalar_unit_on_a2a3,
-        rules=(placed("idx src"), same_type("mem src"), same_valid("idx src"), _indexed_by_words),
+        rules=(placed("idx src"), same_type("mem src"), same_valid("idx src"), indexed_by_words),
         modes=(Mode("scatterOob", "scatter_oob", ("skip",)),),
     ),
     Instruction(

@@ -37,6 +37,7 @@ _BODIES: dict[str, Callable[[Call], Value | None]] = {
     "textract": copying.extract,
     "tinsert": copying.insert,
     "ttrans": copying.transpose,
+    "tgather": copying.gather,
     "tload": partial(memory.transfer, writes=False),
     "tstore": partial(memory.transfer, writes=True),
     "mgather": partial(memory.by_index, writes=False),

@@ -15,7 +15,18 @@ from tilewright.dialects.common import dtype_of, is_tensor, shaped, to_attribute
 from tilewright.dialects.control import walk
 from tilewright.dtypes import I32, I64
 from tilewright.passes.compilation import Compilation
-from tilewright.passes.select import arithmetic, control_flow, cube, exchanges, irregular, reductions, shapes, transfers
+from tilewright.passes.select import (
+    arithmetic,
+    control_flow,
+    cube,
+    exchanges,
+    irregular,
+    lookups,
+    reductions,
+    shapes,
+    slices,
+    transfers,
+)
 from tilewright.passes.select.control_flow import scalar_type
 from tilewright.passes.select.tiles import TileBuilder
 from tilewright.passes.select.values import Lowered, Selection
@@ -130,6 +141,9 @@ _RULES: dict[type[Operation], Callable[[Selection, Any], Any]] = {
     tt.BroadcastOp: shapes.broadcast,
     tt.ReshapeOp: shapes.reshape,
     tt.TransOp: shapes.transpose,
+    tt.ExtractSliceOp: slices.extract_slice,
+    tt.InsertSliceOp: slices.insert_slice,
+    tt.TakeOp: lookups.take,
     tt.ReduceOp: reductions.reduce,
     tt.ReadOp: transfers.read,
     tt.WriteOp: transfers.write,

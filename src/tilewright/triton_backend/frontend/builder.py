@@ -13,7 +13,7 @@ from tilewright.dialects.build import Term
 from tilewright.dialects.common import IR_TYPES, PointerType, TritonPointer, dtype_of, element_of, shaped
 from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
-from tilewright.triton_backend.frontend.structure import StructureBuilder
+from tilewright.triton_backend.frontend.rearranging import RearrangingBuilder
 
 _LANEWISE = {
     **{name: f"{name}i" for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
@@ -71,7 +71,7 @@ _USER_NAMES = {
 """What the user wrote, by a part of the name of the method that it comes down to."""
 
 
-class TritonBuilder(StructureBuilder):
+class TritonBuilder(RearrangingBuilder):
     def __getattr__(self, method: str) -> Callable[..., Any]:
         verb, _, name = method.partition("_")
         if method in _NO_EFFECT:
