@@ -40,7 +40,7 @@ KERNEL = """
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("tl.atomic_add(x, 1)", "error[unsupported]: an atomic operation is not supported"),
+        ("tl.store(x, tl.load(x).to(tl.float64))", "error[unsupported]: fp64"),
         ("tl.store(x + lanes, 1)", "error[out-of-bounds]: kernel, program 0: writes element 8 of x"),
         ("tl.store(x, undefined)", "CompilationError"),
     ],

@@ -15,8 +15,6 @@ from tilewright import TilewrightError
 @triton.jit
 def unsupported(x, WHAT: tl.constexpr):
     values = tl.load(x + tl.arange(0, 8))
-    if WHAT == "atomic":
-        tl.atomic_add(x, 1.0)
     if WHAT == "scan":
         values = tl.cumsum(values, 0)
     if WHAT == "fp64":
@@ -31,7 +29,6 @@ def unsupported(x, WHAT: tl.constexpr):
 @pytest.mark.parametrize(
     ("what", "line"),
     [
-        ("atomic", "tl.atomic_add"),
         ("scan", "tl.cumsum"),
         ("fp64", "tl.float64"),
         ("libdevice.tanh", "values = libdevice"),

@@ -43,7 +43,9 @@ def test_the_cases_cover_the_table(name):
             assert {use.dtype() for use in uses} == set(instruction.types[arch])
             for mode in instruction.modes:
                 reachable = {use.modes[mode.name] for use in uses}
-                assert reachable == set(mode.choices) or (arch, mode.name) == (A2, "accToVecMode")
+                assert reachable == set(mode.choices) or (
+                    arch is A2 and mode.name in ("accToVecMode", "scatterAtomicOp")
+                )
         else:
             assert (name, arch) == ("tinsert", A2)
 

@@ -56,6 +56,13 @@ def warn(finding: Finding) -> None:
             listener(finding)
 
 
+def hint(message: str) -> None:
+    """Say something once. It is no fault of the kernel's, so strict mode lets it pass."""
+    if message not in (warned := current().warned):
+        warned.add(message)
+        print(f"note: {message}", file=sys.stderr)
+
+
 def _thread_count() -> int:
     text = os.environ.get("TILEWRIGHT_THREADS", "").strip()
     if not text:

@@ -169,6 +169,23 @@ class StoreOp(PlainOp):
 
 
 @irdl_op_definition
+class AtomicOp(PlainOp):
+    """Each live lane changes its element and gives what was there. Dead lanes are zero.
+
+    The kinds are add, and, or, xor, max, min, umax, umin, xchg, and with `expected` cas.
+    """
+
+    name = "tt.atomic"
+    pointer = operand_def()
+    value = operand_def()
+    mask = operand_def()
+    expected = opt_operand_def()
+    result = result_def()
+    kind = Setting[str]()
+    releases = Setting[bool]()
+
+
+@irdl_op_definition
 class DotOp(PlainOp):
     name = "tt.dot"
     lhs = operand_def(TensorType)
@@ -206,6 +223,15 @@ class AssertOp(PlainOp):
 
 
 @irdl_op_definition
+class PrintOp(PlainOp):
+    """One line in a `printf` format. If the last value is a tensor, one for each lane, with its index before it."""
+
+    name = "tt.print"
+    values = var_operand_def()
+    format = Setting[str]()
+
+
+@irdl_op_definition
 class MakeDescriptorOp(PlainOp):
     """The fields are the base pointer, whether to pad with NaN, the shape and the strides."""
 
@@ -230,6 +256,15 @@ class DescriptorStoreOp(PlainOp):
     descriptor = operand_def(DescriptorType)
     value = operand_def(TensorType)
     offsets = var_operand_def()
+
+
+@irdl_op_definition
+class DescriptorAtomicOp(PlainOp):
+    name = "tt.descriptor_atomic"
+    descriptor = operand_def(DescriptorType)
+    value = operand_def(TensorType)
+    offsets = var_operand_def()
+    kind = Setting[str]()
 
 
 @irdl_op_definition
@@ -296,10 +331,13 @@ class ReadOp(PlainOp):
 
 @irdl_op_definition
 class WriteOp(PlainOp):
+    """If it `adds`, each live lane is added atomically to what is there."""
+
     name = "tt.write"
     window = operand_def(WindowType)
     value = operand_def(TensorType)
     rows = var_operand_def(TensorType)
+    adds = Setting[bool]()
 
 
 @irdl_op_definition
@@ -310,6 +348,7 @@ class CopyOp(PlainOp):
     window = operand_def(WindowType)
     source = operand_def(WindowType)
     fill = opt_operand_def()
+    adds = Setting[bool]()
 
 
 @irdl_op_definition
@@ -331,6 +370,20 @@ class ScatterOp(PlainOp):
     offsets = operand_def(TensorType)
     mask = operand_def(TensorType)
     value = operand_def(TensorType)
+
+
+@irdl_op_definition
+class AtomicScatterOp(PlainOp):
+    """`tt.atomic`, with each lane at its own element offset."""
+
+    name = "tt.atomic_scatter"
+    base = operand_def(TritonPointer)
+    offsets = operand_def(TensorType)
+    mask = operand_def(TensorType)
+    value = operand_def(TensorType)
+    expected = opt_operand_def(TensorType)
+    result = result_def(TensorType)
+    kind = Setting[str]()
 
 
 @irdl_op_definition
@@ -375,7 +428,7 @@ class ReceiveOp(PlainOp):
 
 @irdl_op_definition
 class BlockBarrierOp(PlainOp):
-    """The three cores of a block finish all that came before, then go on."""
+    """The cores of a block finish all that came before, then go on."""
 
     name = "tt.block_barrier"
 
@@ -390,6 +443,7 @@ def on_cube(value: SSAValue) -> bool:
 
 READS = (LoadOp, ReadOp, GatherOp)
 WRITES = (WriteOp, CopyOp, ScatterOp)
-"""After access analysis. In both groups the first operand says where."""
+ATOMICS = (AtomicOp, AtomicScatterOp)
+"""After access analysis. In all three groups the first operand says where."""
 
 TT = Dialect("tt", defined_ops(globals()), [TritonPointer, DescriptorType, WindowType])

@@ -82,8 +82,8 @@ class Window(NamedTuple):
         result = shaped(other.dtype, self.shape)
         return other.builder.value(tt.ReadOp, [self.emit(), other, *rows], result, volatile=is_volatile)
 
-    def write(self, value: Term, *rows: Term) -> None:
-        value.builder.op(tt.WriteOp, [self.emit(), value, *rows])
+    def write(self, value: Term, *rows: Term, adds: bool = False) -> None:
+        value.builder.op(tt.WriteOp, [self.emit(), value, *rows], adds=adds)
 
     def is_full(self) -> Term:
         return all_of(self.base.builder, [axis.lower.eq(0) & axis.upper.eq(axis.size) for axis in self.axes])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.dtypes import BF16, F16, F32, I32, U32
+from tilewright.dtypes import BF16, F16, F32, I8, I16, I32, U32
 from tilewright.isa.declaration import (
     EVERY_TYPE,
     UP_TO_32_BITS,
@@ -29,6 +29,9 @@ from tilewright.targets import Arch, Pipe, Space
 MAX_LOAD_ROWS = {Space.UB: 4095, Space.L1: 16384}
 FROM_ACCUMULATOR = {F32: (F32, F16, BF16), I32: (I32,)}
 """What the FIX pipe can narrow an accumulator to on its way out."""
+ATOMIC_STORES = {"add": (I8, I16, I32, F16, BF16, F32)}
+ATOMIC_SCATTERS = {"add": (I32, U32, F16, BF16, F32), "max": (I32, U32, F32), "min": (I32, U32, F32)}
+"""The types that `tstore`, and on A5 `mscatter`, can combine with what is in memory."""
 
 _LOADS = {
     (Space.UB, Layout.ND): Layout.ND,
@@ -68,9 +71,24 @@ def indexed_by_words(use: Use) -> str | None:
     return None if use.dtype("idx") in (I32, U32) else "idx must be i32 or ui32"
 
 
+def _atomic_store(use: Use) -> str | None:
+    is_legal = use.modes["atomicType"] == "atomic_none" or use.dtype("dst") in ATOMIC_STORES["add"]
+    return None if is_legal else f"it can't add {use.dtype('dst')} atomically"
+
+
+def _atomic_scatter(use: Use) -> str | None:
+    kind = use.modes["scatterAtomicOp"]
+    is_legal = kind == "none" or (use.arch is Arch.A5 and use.dtype() in ATOMIC_SCATTERS[kind])
+    return None if is_legal else f"it has no atomic {kind} of {use.dtype()}"
+
+
 def _transfer(x: Any, *, out: Any) -> Any:
     """Types of one size are moved as bits."""
     return x.view(out.dtype) if x.itemsize == out.itemsize else x.astype(out.dtype)
+
+
+def _store(x: Any, *, atomicType: str, out: Any) -> Any:
+    return _transfer(x, out=out) + out if atomicType == "atomic_add" else _transfer(x, out=out)
 
 
 def _gather(table: Any, index: Any, *, gatherOob: str, out: Any) -> Any:
@@ -78,9 +96,10 @@ def _gather(table: Any, index: Any, *, gatherOob: str, out: Any) -> Any:
     return np.where(index < table.size, table.ravel()[index % table.size], 0).astype(out.dtype)
 
 
-def _scatter(values: Any, index: Any, *, scatterOob: str, out: Any) -> Any:
+def _scatter(values: Any, index: Any, *, scatterOob: str, scatterAtomicOp: str, out: Any) -> Any:
     inside = index.astype(np.uint32) < out.size
-    np.put(out, index[inside], values[inside])
+    combine: Any = {"none": np.put, "add": np.add.at, "max": np.fmax.at, "min": np.fmin.at}[scatterAtomicOp]
+    combine(out.reshape(-1), index[inside], values[inside])
     return out
 
 
@@ -103,14 +122,15 @@ INSTRUCTIONS = (
     ),
     Instruction(
         "tstore",
-        "Copy the valid region to global memory",
+        "Copy the valid region to global memory, or add it atomically",
         (src(), dst(kind=View)),
         per_chip(EVERY_TYPE),
-        _transfer,
+        _store,
         Lanes.SAME,
         Cost.TRANSFER,
         pipe=lambda use: Pipe.FIX if use.tile("src").space is Space.L0C else Pipe.MTE3,
-        rules=(lambda use: _route_problem(use, "src", "dst", _STORES),),
+        rules=(lambda use: _route_problem(use, "src", "dst", _STORES), _atomic_store),
+        modes=(Mode("atomicType", "atomic_type", ("atomic_none", "atomic_add")),),
     ),
     Instruction(
         "mgather",
@@ -133,8 +153,11 @@ INSTRUCTIONS = (
         Lanes.INDEXED,
         Cost.ELEMENTS,
         pipe=scalar_unit_on_a2a3,
-        rules=(placed("idx src"), same_type("mem src"), same_valid("idx src"), indexed_by_words),
-        modes=(Mode("scatterOob", "scatter_oob", ("skip",)),),
+        rules=(placed("idx src"), same_type("mem src"), same_valid("idx src"), indexed_by_words, _atomic_scatter),
+        modes=(
+            Mode("scatterOob", "scatter_oob", ("skip",)),
+            Mode("scatterAtomicOp", "scatter_atomic_op", ("none", *ATOMIC_SCATTERS)),
+        ),
     ),
     Instruction(
         "load_scalar",

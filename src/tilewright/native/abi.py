@@ -52,6 +52,7 @@ class FaultKind(IntEnum):
     OUT_OF_RANGE = 5
     FLAG_NEVER_SET = 6
     DEADLOCK = 7
+    MISALIGNED = 8
 
 
 @_record
@@ -76,6 +77,10 @@ class Launch(Record):
     regions: int
     """The first stands for pointers made from integers, which may lead into any of the others."""
     region_count: int
+    log: int
+    log_words: int
+    logged_words: int
+    """What kernels have printed. It goes on counting once the log is full."""
     tasks_per_block: int
     first_entry: int
     other_entry: int

@@ -24,6 +24,7 @@ from tilewright.targets import Core
 
 Memo = Callable[[str, Callable[[], bytes]], bytes]
 """Returns what is stored under a name, making it first if need be."""
+_STORES = ("pto.tstore", "pto.mscatter", "pto.ext.atomic")
 
 
 def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo: Memo) -> Executable:
@@ -32,9 +33,9 @@ def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo
     for core in cores:
         CoreProgram(linkage, core, RULES).build(kernel)
     provenance = Provenance(kernel)
-    stores = [touch for op in ops if op.name in ("pto.tstore", "pto.mscatter") for touch in touches(op, target.arch)]
+    stores = [touch for op in ops if op.name in _STORES for touch in touches(op, target.arch)]
     written = frozenset().union(
-        *(provenance.origins(touch.operand) for touch in stores if touch.effect is Effect.WRITE)
+        *(provenance.origins(touch.operand) for touch in stores if Effect.WRITE in touch.effect)
     )
     parameters = tuple(
         Parameter(

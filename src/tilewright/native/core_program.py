@@ -203,7 +203,9 @@ class CoreProgram:
         with self.f.repeat(condition):
             self._emit(list(body.ops))
             self._pass(terminator(body).operands, test.args)
-            reads_memory = any(isinstance(inner, pto.InstructionOp) and inner.results for inner in walk(op))
+            reads_memory = any(
+                isinstance(inner, pto.InstructionOp | pto.AtomicOp) and inner.results for inner in walk(op)
+            )
             self._take_turns(op, Status.POLLING if reads_memory else Status.PREEMPTED)
         self._pass(body.args, op.results)
 

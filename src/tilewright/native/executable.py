@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilewright.diagnostics import Finding, Location
 from tilewright.targets import Core, Space, Target
+
+PRINT = "print"
 
 
 class Parameter(NamedTuple):
@@ -16,12 +19,21 @@ class Parameter(NamedTuple):
 
 
 class Site(NamedTuple):
-    """A place in the kernel that can fault."""
+    """A place in the kernel that can fault, or that prints."""
 
     location: Location | None
     description: str
     kind: str = ""
     """For an assertion, the kind of finding."""
+
+    @property
+    def is_print(self) -> bool:
+        """If so, the description is its format."""
+        return self.kind == PRINT
+
+    @property
+    def conversions(self) -> list[str]:
+        return [letter for letter in re.findall(r"%\d*(.?)", self.description) if letter != "%"]
 
 
 @dataclass(frozen=True)

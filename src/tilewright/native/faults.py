@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
-from tilewright.native.abi import Fault, FaultKind, Launch, Region, Task
+from tilewright.native.abi import POISON, Fault, FaultKind, Launch, Region, Task
 from tilewright.native.emit import BIT, LONG, POINTER, VOID, Function, Value, Variable
 
 
@@ -32,9 +32,10 @@ def holds(region: Value, start: Value, end: Value, *, writes: bool) -> Value:
     return (start >= 0) & (start < end) & (end <= region[Region.writable_size if writes else Region.size])
 
 
-def locate(task: Value, site: Value, region: Value, offset: Value, size: int, spare: Value, *, writes: bool) -> Value:
-    """The host address of an element. If it lies outside its allocation, reports that and gives `spare`."""
+def locate(task: Value, site: Value, region: Value, offset: Value, size: int, *, writes: bool) -> Value:
+    """The host address of an element. If it lies outside its allocation, reports that and gives one of poison."""
     f = task.f
+    spare = Variable(f.constant(int.from_bytes([POISON] * 8, signed=True), LONG)).address
     if "search" not in f.module.globals:
         parameters = [POINTER, LONG, POINTER, LONG, LONG, POINTER, BIT]
         _define_search(Function(f.module, "search", POINTER, parameters, is_private=True))

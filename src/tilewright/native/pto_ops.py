@@ -11,15 +11,17 @@ from llvmlite import ir
 from xdsl.ir import Operation
 
 from tilewright.dialects import pto
-from tilewright.dialects.common import dtype_of, is_pointer
+from tilewright.dialects.common import dtype_of, is_pointer, unsupported
 from tilewright.dialects.fold import constant_of
 from tilewright.isa.tiles import Pointer, View
+from tilewright.native import atomics, faults
 from tilewright.native.abi import EVENTS_OFFSET, FLAGS_OFFSET, FaultKind, Launch, Region, Slot, Status, Task, TileRecord
 from tilewright.native.core_program import CoreProgram, Words
-from tilewright.native.emit import BYTE, LONG, POINTER, Value
+from tilewright.native.emit import BYTE, LONG, POINTER, WORD, Value
+from tilewright.native.executable import PRINT
 from tilewright.native.helpers import Helper
 from tilewright.native.helpers.operands import buffer_start
-from tilewright.native.numbers import storage_type
+from tilewright.native.numbers import storage_type, widened
 from tilewright.targets import CROSS_CORE_IDS, EVENT_IDS, VECTORS_PER_CUBE, Arch, Core, Pipe
 
 _PIPE_NUMBERS = {pipe: number for number, pipe in enumerate(Pipe)}
@@ -145,6 +147,33 @@ def _assert(program: CoreProgram, op: pto.AssertOp) -> None:
     program.require(program.scalar(op.condition), FaultKind.ASSERTION, program.site(op, op.message, op.kind))
 
 
+def _atomic(program: CoreProgram, op: pto.AtomicOp) -> Words:
+    task, site, dtype = program.task, program.site(op, op.name), dtype_of(op.value.type)
+    region, offset = program.words(op.pointer)
+    address = faults.locate(task, site, region, offset, dtype.size, writes=True)
+    values = map(program.scalar, op.operands[1:])
+    return (atomics.update_element(task, site, address, dtype, program.linkage.cpu, op.kind, *values),)
+
+
+def _print(program: CoreProgram, op: pto.PrintOp) -> None:
+    """Appends a record to the launch's log, if there is room."""
+    f, launch = program.f, program.launch
+    words = [program.site(op, op.format, PRINT) + 1, program.task[Task.block]]
+    conversions = program.linkage.sites[-1].conversions
+    if len(conversions) != len(op.values) or not set(conversions) <= set("duxf"):
+        raise unsupported(op, "the format must have one of %d, %u, %x and %f for each value")
+    for value, conversion in zip(op.values, conversions, strict=True):
+        number = program.scalar(value)
+        if conversion == "f":
+            number = widened(number, dtype_of(value.type), program.linkage.cpu)
+        words.append((number.bits_as(WORD) if number.is_float else number).resized(LONG, signed=conversion == "d"))
+    start = launch.field(Launch.logged_words).exchange("add", f.long(len(words)))
+    with f.when(start + len(words) <= launch[Launch.log_words]):
+        record = launch.follow(Launch.log) + start * 8
+        for position, word in enumerate(words):
+            record[8 * position] = word
+
+
 RULES: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]] = {
     pto.InstructionOp: _instruction,
     pto.INSTRUCTION_OPS["tgetval"]: _element,
@@ -162,4 +191,6 @@ RULES: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]] = {
     pto.CrossSetOp: _cross_set,
     pto.CrossWaitOp: _cross_wait,
     pto.AssertOp: _assert,
+    pto.AtomicOp: _atomic,
+    pto.PrintOp: _print,
 }

@@ -1,4 +1,4 @@
-"""Give each load and store the cheapest form that touches only its live lanes.
+"""Give each load, store and atomic the cheapest form that touches only its live lanes.
 
 The ladder: one window, a window for each row, or a gather. Afterwards no tensor holds pointers.
 """
@@ -8,15 +8,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import Shape, element_of, is_pointer, is_tensor, producer, shape_of, shaped
+from tilewright.dialects.common import Shape, dtype_of, element_of, is_pointer, is_tensor, producer, shape_of, shaped
 from tilewright.dialects.control import blocks_of, retype, walk
 from tilewright.dialects.shapes import long_axes
 from tilewright.dialects.windows import Axis, Window, Wrap
 from tilewright.dtypes import I32, I64
+from tilewright.isa.transfer import ATOMIC_STORES
 from tilewright.passes.analysis.affine import Affine, AffineAnalysis
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.analysis.masks import MaskAnalysis, Region
@@ -30,23 +31,31 @@ def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
     for op in walk(kernel):
         if isinstance(op, tt.UnsplatOp):
             _take_only_lane(affine, op)
-        elif isinstance(op, tt.StoreOp) and not is_tensor(op.pointer):
+        elif _can_be_a_write(op) and not is_tensor(op.operands[0]):
             # Stores from the scalar unit can lose a neighbour's bytes, so even one element leaves as a transfer.
-            builder.before(op)
-            Window.dense(builder(op.pointer), (1,)).only_if(builder(op.mask)).write(builder(op.value).broadcast((1,)))
-            replace(op)
-        elif isinstance(op, tt.LoadOp | tt.StoreOp) and is_tensor(op.pointer):
+            pointer, value, mask = map(builder.before(op), op.operands)
+            Window.dense(pointer, (1,)).only_if(mask).write(value.broadcast((1,)), adds=isinstance(op, tt.AtomicOp))
+            replace(op, *[value] * len(op.results))
+        elif isinstance(op, tt.LoadOp | tt.StoreOp | tt.AtomicOp) and is_tensor(op.pointer):
             builder.before(op)
             form = affine.pointer(op.pointer) or _by_address(builder(op.pointer))
             access = _Access(affine, shape_of(op.pointer.type), form, masks.region(op.mask), builder(op.mask))
             if isinstance(op, tt.LoadOp):
                 other = builder(op.other) if op.other else builder.constant(0, builder(op.result).dtype)
                 replace(op, access.load(other, is_volatile=op.volatile))
+            elif isinstance(op, tt.AtomicOp):
+                replace(op, access.atomic(op))
             else:
                 access.store(builder(op.value))
                 replace(op)
     remove_dead_code(kernel)
     _pointers_to_addresses(builder, kernel)
+
+
+def _can_be_a_write(op: Operation) -> bool:
+    if isinstance(op, tt.AtomicOp):
+        return not op.result.uses and dtype_of(op.value.type) in ATOMIC_STORES.get(op.kind, ())
+    return isinstance(op, tt.StoreOp)
 
 
 def _take_only_lane(affine: AffineAnalysis, op: tt.UnsplatOp) -> None:
@@ -111,6 +120,14 @@ class _Access:
             self.builder.op(tt.ScatterOp, [self.base, self._offsets(), self.mask, value])
         else:
             plan.window.write(self._arranged(value, plan.order, plan.window.shape), *plan.rows)
+
+    def atomic(self, op: tt.AtomicOp) -> Term:
+        value = self.builder(op.value)
+        if _can_be_a_write(op) and (plan := self._plan([])):
+            plan.window.write(self._arranged(value, plan.order, plan.window.shape), *plan.rows, adds=True)
+            return value
+        operands = [self.base, self._offsets(), self.mask, value, *op.operands[3:]]
+        return self.builder.value(tt.AtomicScatterOp, operands, value.type, kind=op.kind)
 
     def _axis_is_bounded(self, axis: int) -> bool:
         return (self.region.lower[axis].constant, self.region.upper[axis].constant) != (0, self.shape[axis])

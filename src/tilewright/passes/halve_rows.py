@@ -46,7 +46,9 @@ def _is_sink(op: Operation) -> bool:
     """Whether `op` uses vector tensors to make something else."""
     makes_none = not any(is_tensor(result) and not tt.on_cube(result) for result in op.results)
     passes_on = isinstance(op, CONTROL) or op.next_op is None
-    return isinstance(op, tt.CopyOp) or (makes_none and not passes_on and bool(_vector_operands(op)))
+    return isinstance(op, tt.CopyOp | tt.AtomicScatterOp) or (
+        makes_none and not passes_on and bool(_vector_operands(op))
+    )
 
 
 def _cut_of_sink(op: Operation) -> Cut:

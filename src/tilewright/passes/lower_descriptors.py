@@ -9,10 +9,13 @@ from xdsl.ir import Operation, SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import shape_of
+from tilewright.dialects.common import shape_of, shaped
 from tilewright.dialects.control import CONTROL, add_carry, carries, set_source, walk
 from tilewright.dialects.placeholder import placeholder
+from tilewright.dialects.shapes import with_size
 from tilewright.dialects.windows import Axis, Window, all_of
+from tilewright.dtypes import BOOL, I32, I64
+from tilewright.isa.transfer import ATOMIC_STORES
 from tilewright.passes.analysis.signs import counts_up_from_zero
 from tilewright.passes.compilation import Compilation
 
@@ -35,6 +38,24 @@ def lower_descriptors(kernel: func.FuncOp, compilation: Compilation) -> None:
             window, _ = _window(builder.before(op), op)
             window.write(builder(op.value).reshape(window.shape))
             replace(op)
+        elif isinstance(op, tt.DescriptorAtomicOp):
+            window, _ = _window(builder.before(op), op)
+            _atomic(window, builder(op.value).reshape(window.shape), op.kind)
+            replace(op)
+
+
+def _atomic(window: Window, value: Term, kind: str) -> None:
+    builder, shape = value.builder, window.shape
+    if value.dtype in ATOMIC_STORES.get(kind, ()):
+        window.write(value, adds=True)
+        return
+    pointers, is_live = window.base.broadcast(shape), builder.constant(1, BOOL, shape)
+    for position, axis in enumerate(window.axes):
+        lanes = builder.value(tt.RangeOp, [], shaped(I32, (axis.size,)), start=0)
+        lanes = lanes.reshape(with_size((1,) * len(shape), position, axis.size))
+        pointers = pointers.advance((lanes.to(I64) * axis.stride.to(I64)).broadcast(shape))
+        is_live &= ((lanes >= axis.lower.to(I32)) & (lanes < axis.upper.to(I32))).broadcast(shape)
+    builder.value(tt.AtomicOp, [pointers, value, is_live], value.type, kind=kind)
 
 
 def _fields(descriptor: SSAValue) -> list[SSAValue]:
@@ -74,7 +95,9 @@ def _carry_fields(builder: Builder, control_ops: list[Operation]) -> None:
                 set_source(part, inlet, field)
 
 
-def _window(builder: Builder, op: tt.DescriptorLoadOp | tt.DescriptorStoreOp) -> tuple[Window, Term]:
+def _window(
+    builder: Builder, op: tt.DescriptorLoadOp | tt.DescriptorStoreOp | tt.DescriptorAtomicOp
+) -> tuple[Window, Term]:
     block = shape_of((op.result if isinstance(op, tt.DescriptorLoadOp) else op.value).type)
     base, pads_with_nan, *geometry = (builder(field) for field in _fields(op.descriptor))
     extents, strides = geometry[: len(block)], [*map(builder.index, geometry[len(block) : -1]), builder.index(1)]

@@ -16,6 +16,7 @@ from tilewright.passes.cheapen_integers import cheapen_integers
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.drop_overhangs import drop_overhangs
 from tilewright.passes.expand_math import expand_math
+from tilewright.passes.fence_atomics import fence_atomics
 from tilewright.passes.halve_rows import halve_rows
 from tilewright.passes.inline import inline
 from tilewright.passes.lower_descriptors import lower_descriptors
@@ -42,6 +43,7 @@ TO_PTO: tuple[Pass, ...] = (
     lower_descriptors,
     carry_offsets,
     carry_bases,
+    fence_atomics,
     analyze_accesses,
     simplify,
     # What the chip can do.

@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tilewright.dialects import pto, tt
 from tilewright.dialects.build import Builder, replace
-from tilewright.dialects.common import dtype_of, is_tensor, setting, shaped, to_attribute
+from tilewright.dialects.common import dtype_of, is_tensor, setting, shape_of, shaped, to_attribute
 from tilewright.dialects.control import LOOPS, ancestors, walk
 from tilewright.dialects.windows import Window
 from tilewright.dtypes import BOOL, I8, I64
@@ -32,6 +32,8 @@ def split_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
     cores |= {Core.VECTOR for op in ops if isinstance(op, tt.CopyOp)}
     if len(cores) == 2:
         _order_shared_memory(builder, kernel)
+        for op in [op for op in ops if isinstance(op, (*tt.ATOMICS, tt.PrintOp))]:
+            _run_once(builder, op)
         _share_scalars(builder, kernel)
     _place_workspaces(kernel)
     if len(cores) < 2:
@@ -91,6 +93,30 @@ def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
         rivals = (other for other in others if other is not op and not (_is_on_cube(op) and _is_on_cube(other)))
         if op not in others or overtakes_itself or any(may_alias(origins, others[rival]) for rival in rivals):
             _fence(builder, op)
+
+
+def _run_once(builder: Builder, op: Operation) -> None:
+    """The first vector core does it while the others wait, and they all read what it gave from the workspace."""
+    shared = [(value, list(value.uses)) for value in op.results if value.uses]
+    slots = [
+        Window.in_workspace(builder.before(op), shape_of(value.type) or (1,), dtype_of(value.type))
+        for value, _ in shared
+    ]
+    if not isinstance(op.prev_op, tt.BlockBarrierOp):
+        builder.before(op).op(tt.BlockBarrierOp)
+    barrier = builder.after(op).op(tt.BlockBarrierOp)
+    with builder.before(barrier).when(builder.value(pto.SubBlockIndexOp, [], shaped(I64)).eq(0)):
+        builder.insert(op)
+        for slot, (value, _) in zip(slots, shared, strict=True):
+            slot.write(builder(value).broadcast(slot.shape))
+    builder.after(barrier)
+    for slot, (value, uses) in zip(slots, shared, strict=True):
+        if is_tensor(value):
+            copy = slot.read(builder.constant(0, slot.base.dtype))
+        else:
+            copy = builder.value(tt.LoadOp, [slot.base, builder.constant(1, BOOL)], value.type)
+        for use in uses:
+            use.operation.operands[use.index] = copy.value
 
 
 def _share_scalars(builder: Builder, kernel: func.FuncOp) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from xdsl.dialects import func
 
 from tilewright.dialects import tt
-from tilewright.dialects.build import Builder, Term
+from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.control import walk
 from tilewright.dialects.windows import Axis, Window, all_of
 from tilewright.passes.compilation import Compilation
@@ -26,6 +26,15 @@ def stage_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
             stage = Window.in_workspace(builder, window.shape, window.base.dtype)
             bounds = zip(stage.axes, window.axes, strict=True)
             staged = Window(stage.base, tuple(a._replace(lower=b.lower, upper=b.upper) for a, b in bounds))
+            if isinstance(op, tt.WriteOp) and op.adds:
+                # Only the last step of the detour adds, so the two ways can't share one write.
+                with builder.when(is_direct):
+                    direct.write(builder(op.value), adds=True)
+                with builder.when(~is_direct):
+                    stage.write(builder(op.value))
+                    builder.op(tt.CopyOp, [window.emit(), staged.emit()], adds=True)
+                replace(op)
+                continue
             direct = _either(is_direct, direct, stage)
             if isinstance(op, tt.ReadOp):
                 with builder.when(~is_direct):

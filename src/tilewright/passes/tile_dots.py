@@ -26,7 +26,9 @@ BLOCK = 128
 
 def tile_dots(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder, ops, provenance = Builder(), walk(kernel), Provenance(kernel)
-    written = frozenset().union(*(provenance.origins(op.operands[0]) for op in ops if isinstance(op, tt.WRITES)))
+    written = frozenset().union(
+        *(provenance.origins(op.operands[0]) for op in ops if isinstance(op, tt.WRITES + tt.ATOMICS))
+    )
 
     def can_wait(read: Operation) -> bool:
         return not may_alias(provenance.origins(read.operands[0]), written)
@@ -123,7 +125,9 @@ def _blockwise(dot: tt.DotOp, left: _Matrix, right: _Matrix, accumulator: Term) 
                 block = _along_k(
                     left.of_batch(batch).part(0, row, rows), right.of_batch(batch).part(1, col, cols), zero
                 )
-                _of_batch(target, batch).sliced(0, row, rows).sliced(1, col, cols).write(block.to(dtype))
+                _of_batch(target, batch).sliced(0, row, rows).sliced(1, col, cols).write(
+                    block.to(dtype), adds=bool(store and store.adds)
+                )
     if store:
         replace(store)
         return

@@ -40,6 +40,9 @@ def raise_or_warn(
         elif fault.kind == FaultKind.READ_ONLY:
             message = f"{who}: writes to {allocations[fault.region].name}, which is read-only"
             raise TilewrightError(Finding("argument", message, notes_at(site.location), "pass a writable array"))
+        elif fault.kind == FaultKind.MISALIGNED:
+            message = f"{who}: the address of an atomic must be a multiple of its element's size"
+            raise TilewrightError(Finding("alignment", message, notes_at(site.location)))
         else:
             kind = _KINDS.get(fault.kind, site.kind)
             raise TilewrightError(Finding(kind, f"{who}: {site.description}", notes_at(site.location)))

@@ -6,6 +6,7 @@ import ctypes
 import struct
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from tilewright import dtypes, settings
@@ -14,12 +15,14 @@ from tilewright.native.executable import Executable
 from tilewright.runtime import threads
 from tilewright.runtime.buffers import Buffer
 from tilewright.runtime.faults import Allocation, raise_or_warn
+from tilewright.runtime.printing import printed
 from tilewright.targets import VECTORS_PER_CUBE, Core
 
 _WORTH_THREADS_SECONDS = 300e-6
 """Waking a thread takes longer than it saves on a launch below this."""
 _CLAIMS_PER_THREAD = 64
 _REGION_BYTES = ctypes.sizeof(abi.Region)
+_QUIET = nullcontext()
 _helper_addresses: dict[str, int] = {}
 
 
@@ -49,6 +52,7 @@ class LoadedKernel:
         target = executable.target
         self._cores = target.cube_cores if Core.CUBE in executable.cores else target.vector_cores
         self._dtypes = [dtypes.BY_NAME[parameter.dtype] for parameter in executable.parameters]
+        self._prints = any(site.is_print for site in executable.sites)
         self._seconds_per_block = 1.0
 
     def launch(
@@ -83,7 +87,8 @@ class LoadedKernel:
         # Blocks that the chip would run side by side are claimed one by one, as they may wait for each other.
         launch.blocks_per_claim = 1 if blocks <= self._cores else -(-blocks // (thread_count * _CLAIMS_PER_THREAD))
         is_long, started = blocks * self._seconds_per_block > _WORTH_THREADS_SECONDS, time.perf_counter()
-        threads.run(launch, thread_count, self._cores, (regions, faults, packed), is_long=is_long)
+        with printed(launch, self.executable) if self._prints else _QUIET:
+            threads.run(launch, thread_count, self._cores, (regions, faults, packed), is_long=is_long)
         self._seconds_per_block = (time.perf_counter() - started) / blocks
         if launch.has_faults:
             raise_or_warn(self.executable, list(faults), allocations, name_block)

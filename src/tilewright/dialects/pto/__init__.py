@@ -3,7 +3,7 @@
 from xdsl.ir import Dialect
 
 from tilewright.dialects.pto import extensions, structure, sync, types
-from tilewright.dialects.pto.extensions import AssertOp, CastPointerOp, WorkspaceOp
+from tilewright.dialects.pto.extensions import AssertOp, AtomicOp, CastPointerOp, PrintOp, WorkspaceOp
 from tilewright.dialects.pto.instructions import INSTRUCTION_OPS, InstructionOp
 from tilewright.dialects.pto.structure import (
     AddPointerOp,
@@ -29,6 +29,7 @@ __all__ = [
     "AddPointerOp",
     "AllocTileOp",
     "AssertOp",
+    "AtomicOp",
     "BarrierOp",
     "BlockIndexOp",
     "CastPointerOp",
@@ -41,6 +42,7 @@ __all__ = [
     "MakeViewOp",
     "PartitionOp",
     "PartitionType",
+    "PrintOp",
     "SectionOp",
     "SubBlockIndexOp",
     "SubTileOp",

@@ -64,7 +64,7 @@ class InstructionOp(Operation):
                 raise VerifyException(f"it can't read {source.dtype} as {self.results[0].type}")
 
     def _modes_follow_outs(self) -> bool:
-        return self.instruction.name in ("tmov", "mgather", "mscatter")
+        return self.instruction.name in ("tmov", "tstore", "mgather", "mscatter")
 
     def print(self, printer: Printer) -> None:
         count = sum(not operand.is_out for operand in self.instruction.operands)

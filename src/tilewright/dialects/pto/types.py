@@ -111,7 +111,15 @@ class _SpacedKeyword(Keyword, SpacedOpaqueSyntaxAttribute):
 
 _SPELLINGS = {
     Keyword: ("layout", "kernel_kind", "pipe", "event", "acc_to_vec_mode"),
-    _SpacedKeyword: ("cmp", "round_mode", "saturation_mode", "gather_oob", "scatter_oob"),
+    _SpacedKeyword: (
+        "cmp",
+        "round_mode",
+        "saturation_mode",
+        "gather_oob",
+        "scatter_oob",
+        "atomic_type",
+        "scatter_atomic_op",
+    ),
 }
 KEYWORDS: dict[str, type[Keyword]] = {
     name: irdl_attr_definition(type(name, (base,), {"name": f"pto.{name}"}))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from tilewright.native import faults
-from tilewright.native.emit import LONG, VOID, WORD, Value
+from functools import partial
+
+from tilewright.dtypes import DType
+from tilewright.native import atomics, faults
+from tilewright.native.emit import LONG, VOID, WORD, Value, vector_of
 from tilewright.native.helpers.copying import converter, copy
-from tilewright.native.helpers.operands import Call
+from tilewright.native.helpers.operands import Call, Matrix
 from tilewright.native.numbers import storage_type
 
 _SANE_STRIDE = 1 << 40
@@ -36,18 +39,49 @@ def transfer(call: Call, *, writes: bool) -> None:
             flags = (f.constant(flag, WORD) for flag in _READ_INTO_L2)
             f.call("llvm.prefetch.p0", VOID, view.at(row, col) + ahead + offset, *flags)
 
+    kind = call.modes.get("atomicType", "none").removeprefix("atomic_")
+
+    def at_once() -> None:
+        if kind == "none":
+            copy(call, source, result, tile.rows, tile.cols, prefetch)
+        else:
+            _combine_rows(call, kind, tile, view)
+
     def element_by_element() -> None:
         convert = converter(call, source, result)
         for row in f.count(tile.rows):
             for col in f.count(tile.cols):
                 address = memory.element(row * stride + col, writes=writes)
                 if writes:
-                    address.store(convert(tile.load(row, col)))
+                    _write(call, kind, address, view.dtype, convert(tile.load(row, col)))
                 else:
                     tile.at(row, col).store(address.load(storage_type(view.dtype)))
 
     is_inside = is_sane & faults.holds(memory.region, start, end, writes=writes)
-    f.either(is_inside, lambda: copy(call, source, result, tile.rows, tile.cols, prefetch), element_by_element)
+    f.either(is_inside, at_once, element_by_element)
+
+
+def _write(call: Call, kind: str, address: Value, dtype: DType, bits: Value) -> None:
+    if kind == "none":
+        address.store(bits)
+    else:
+        value = bits.bits_as(storage_type(dtype))
+        atomics.update_element(call.task, call.site, address, dtype, call.cpu, kind, value)
+
+
+def _combine_rows(call: Call, kind: str, tile: Matrix, view: Matrix) -> None:
+    """The swaps take the time, so each covers as many elements as it can."""
+    f, dtype, convert = call.f, view.dtype, converter(call, tile, view)
+    lanes = atomics.WIDEST_BYTES // dtype.size
+    word = vector_of(storage_type(dtype), lanes)
+    for row in f.count(tile.rows):
+        in_words = atomics.is_aligned(view.at(row, f.long(0)), atomics.WIDEST_BYTES).where(tile.cols & -lanes, 0)
+        for col in f.count(in_words, step=lanes):
+            values = convert(tile.load(row, col, lanes)).bits_as(word)
+            change = partial(atomics.combined, kind, dtype, call.cpu, new=values)
+            atomics.update(view.at(row, col), atomics.WIDEST_BYTES, word, change)
+        for col in f.count(tile.cols, start=in_words):
+            _write(call, kind, view.at(row, col), dtype, convert(tile.load(row, col)))
 
 
 def by_index(call: Call, *, writes: bool) -> None:
@@ -61,8 +95,10 @@ def by_index(call: Call, *, writes: bool) -> None:
                 tile.at(row, col).store(f.constant(0, element))
             with f.when(index < table_size):
                 address = memory.element(index, writes=writes)
-                source, result = (tile.at(row, col), address) if writes else (address, tile.at(row, col))
-                result.store(source.load(element))
+                if writes:
+                    _write(call, call.modes["scatterAtomicOp"], address, tile.dtype, tile.load(row, col))
+                else:
+                    tile.at(row, col).store(address.load(element))
 
 
 def load_scalar(call: Call) -> Value:

@@ -10,9 +10,9 @@ from tilewright.dtypes import DType
 from tilewright.isa.declaration import Instruction
 from tilewright.isa.tiles import BOX_LINES, Layout, Pointer, TileFormat, View
 from tilewright.native import faults
-from tilewright.native.abi import BUFFER_OFFSETS, POISON, Region, Task, TileRecord
+from tilewright.native.abi import BUFFER_OFFSETS, Region, Task, TileRecord
 from tilewright.native.cpu import Cpu
-from tilewright.native.emit import LONG, POINTER, Function, Type, Value, Variable
+from tilewright.native.emit import LONG, POINTER, Function, Type, Value
 from tilewright.native.numbers import narrowed, storage_type, widened
 from tilewright.targets import Space
 
@@ -94,8 +94,7 @@ class Memory(NamedTuple):
     def element(self, index: Value, *, writes: bool) -> Value:
         """The address to use for an element. Outside the allocation, reads give poison and writes go nowhere."""
         call, size = self.call, self.dtype.size
-        spare = Variable(call.f.constant(int.from_bytes([POISON] * 8, signed=True), LONG)).address
-        return faults.locate(call.task, call.site, self.region, self.offset + index * size, size, spare, writes=writes)
+        return faults.locate(call.task, call.site, self.region, self.offset + index * size, size, writes=writes)
 
 
 class Call:

@@ -30,6 +30,8 @@ def touches(op: Operation, arch: Arch) -> Iterator[Touch]:
         for operand, value in zip(op.instruction.operands, op.operands, strict=True):
             if effect := use.effect(operand):
                 yield Touch(op, value, use.pipe, effect)
+    elif isinstance(op, pto.AtomicOp):
+        yield Touch(op, op.pointer, Pipe.S, Effect.READ | Effect.WRITE)
     elif isinstance(op, pto.CrossCoreOp) and op.guards:
         yield Touch(op, op.guards, op.pipe, Effect.WRITE)
 

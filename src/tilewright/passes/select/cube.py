@@ -29,11 +29,11 @@ def _in_l1(selection: Selection, value: SSAValue) -> Term:
     return operand.tile
 
 
-def _transfer(selection: Selection, tile: Term, window: Window, *, loads: bool) -> None:
+def _transfer(selection: Selection, tile: Term, window: Window, *, loads: bool, adds: bool = False) -> None:
     builder, (rows, cols) = selection.builder, window.axes
     with builder.when(window.has_lanes()):
         view = builder.view(window.base, rows.upper, cols.upper, rows.stride)
-        move(selection, builder.clipped(tile, rows.upper, cols.upper), view, loads=loads)
+        move(selection, builder.clipped(tile, rows.upper, cols.upper), view, loads=loads, adds=adds)
 
 
 def read(selection: Selection, op: tt.ReadOp) -> InL1:
@@ -49,7 +49,9 @@ def read(selection: Selection, op: tt.ReadOp) -> InL1:
 
 
 def write(selection: Selection, op: tt.WriteOp) -> None:
-    _transfer(selection, settled(selection, op.value), Window.of(op.window, selection.scalar), loads=False)
+    _transfer(
+        selection, settled(selection, op.value), Window.of(op.window, selection.scalar), loads=False, adds=op.adds
+    )
 
 
 def transposed(selection: Selection, value: SSAValue) -> InL1:

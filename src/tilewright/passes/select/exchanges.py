@@ -160,6 +160,8 @@ def receive(selection: Selection, op: tt.ReceiveOp) -> InL1 | Stored:
 def block_barrier(selection: Selection, op: tt.BlockBarrierOp) -> None:
     """The cube answers once both vector cores have arrived. A wait on the scalar unit holds back every pipe."""
     selection.builder.op(pto.BarrierOp, pipe=Pipe.ALL.value)
+    if not selection.is_mixed:
+        return
     steps = [(pto.CrossSetOp, _outbound_pipe(op)), (pto.CrossWaitOp, Pipe.S)]
     for kind, pipe in steps[:: -1 if _core_of(op) is Core.CUBE else 1]:
         _signal(selection, op, kind, pipe, Event.BARRIER)

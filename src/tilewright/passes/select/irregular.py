@@ -45,7 +45,7 @@ def copy(selection: Selection, op: tt.CopyOp) -> None:
             for window in (source, target):
                 stride = piece if is_contiguous else window.axes[-1].stride
                 view = builder.view(address(window, [*index, first]), rows, cols, stride)
-                move(selection, builder.clipped(bounce, rows, cols), view, loads=window is source)
+                move(selection, builder.clipped(bounce, rows, cols), view, loads=window is source, adds=op.adds)
             return first + count
 
         _repeat(selection, last.lower, last.upper, copy_piece)
@@ -83,7 +83,7 @@ def gather(selection: Selection, op: tt.GatherOp) -> Stored:
     builder, base, dtype = selection.builder, selection.scalar(op.base), dtype_of(op.result.type)
     offsets, mask = selection.vector(op.offsets), selection.vector(op.mask)
     if offsets.dtype is I32 and can(selection, "mgather", dtype):
-        table, indices = _table(selection, base, offsets, mask)
+        table, indices = indexed_table(selection, base, offsets, mask)
         result = selection.allocate(offsets.shape, dtype)
         builder.emit("mgather", table, indices, result.tile, gatherOob="zero")
         return result
@@ -103,7 +103,7 @@ def scatter(selection: Selection, op: tt.ScatterOp) -> None:
     offsets, mask, value = (selection.vector(operand) for operand in op.operands[1:])
     # A2/A3 scatters with scalar stores, which can lose the bytes of another core.
     if selection.target.arch is Arch.A5 and offsets.dtype is I32 and can(selection, "mscatter", value.dtype):
-        table, indices = _table(selection, base, offsets, mask)
+        table, indices = indexed_table(selection, base, offsets, mask)
         builder.emit("mscatter", stored(selection, value).tile, indices, table, scatterOob="skip")
         return
     element = selection.allocate((1,), value.dtype)
@@ -113,7 +113,7 @@ def scatter(selection: Selection, op: tt.ScatterOp) -> None:
             builder.emit("tstore", element.tile, builder.view(base.advance(read_lane(offsets, index)), 1, 1, 1))
 
 
-def _table(selection: Selection, base: Term, offsets: Vector, mask: Vector) -> tuple[Term, Term]:
+def indexed_table(selection: Selection, base: Term, offsets: Vector, mask: Vector) -> tuple[Term, Term]:
     builder, indices = selection.builder, selection.allocate(offsets.shape, I32).tile
     builder.emit("tadds", stored(selection, offsets).tile, builder.constant(_TABLE_BIAS, I32), indices)
     if not (isinstance(mask, Splat) and mask.scalar.constant):

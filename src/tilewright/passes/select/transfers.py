@@ -36,9 +36,9 @@ def read(selection: Selection, op: tt.ReadOp) -> Stored:
 def write(selection: Selection, op: tt.WriteOp) -> None:
     value, window = stored(selection, selection.vector(op.value)), Window.of(op.window, selection.scalar)
     if op.rows:
-        _by_rows(selection, value, window, [selection.vector(part) for part in op.rows], loads=False)
+        _by_rows(selection, value, window, [selection.vector(part) for part in op.rows], loads=False, adds=op.adds)
     else:
-        _at_once(selection, value, window, loads=False)
+        _at_once(selection, value, window, loads=False, adds=op.adds)
 
 
 def transfer_dense(selection: Selection, tensor: Stored, pointer: Term, *, loads: bool) -> None:
@@ -50,8 +50,11 @@ def whole(window: Window) -> Window:
     return Window(window.base, tuple(axis._replace(upper=index(axis.size)) for axis in window.axes))
 
 
-def move(selection: Selection, tile: Term, view: Term, *, loads: bool) -> None:
-    selection.builder.emit(*(("tload", view, tile) if loads else ("tstore", tile, view)))
+def move(selection: Selection, tile: Term, view: Term, *, loads: bool, adds: bool = False) -> None:
+    if loads:
+        selection.builder.emit("tload", view, tile)
+    else:
+        selection.builder.emit("tstore", tile, view, **({"atomicType": "atomic_add"} if adds else {}))
 
 
 def live_positions(selection: Selection, axes: Sequence[Axis]) -> Iterator[list[Term]]:
@@ -69,7 +72,7 @@ def address(window: Window, index: Sequence[Term]) -> Term:
     return window.base.advance(sum((axis.offset(lane) for axis, lane in zip(window.axes, index, strict=False)), zero))
 
 
-def _at_once(selection: Selection, tensor: Stored, window: Window, *, loads: bool) -> None:
+def _at_once(selection: Selection, tensor: Stored, window: Window, *, loads: bool, adds: bool = False) -> None:
     """One transfer for each matrix."""
     builder, window = selection.builder, window.squeezed()
     *leading, cols = window.axes
@@ -80,14 +83,18 @@ def _at_once(selection: Selection, tensor: Stored, window: Window, *, loads: boo
     with builder.when((live > 0) & (cols.upper > 0)):
         for index in live_positions(selection, leading):
             tile = tensor.rows(tensor.row_of(index), height, (live, cols.upper))
-            move(selection, tile, builder.view(address(window, index), live, cols.upper, stride), loads=loads)
+            move(
+                selection, tile, builder.view(address(window, index), live, cols.upper, stride), loads=loads, adds=adds
+            )
 
 
-def _by_rows(selection: Selection, tensor: Stored, window: Window, rows: list[Vector], *, loads: bool) -> None:
+def _by_rows(
+    selection: Selection, tensor: Stored, window: Window, rows: list[Vector], *, loads: bool, adds: bool = False
+) -> None:
     builder, (*leading, cols), (offsets, lengths) = selection.builder, window.axes, rows
     for index in live_positions(selection, leading):
         length = cols.upper.min(builder.index(read_lane(lengths, index)))
         with builder.when(length > 0):
             row = tensor.row_of([lane for lane, axis in zip(index, leading, strict=True) if axis.size > 1])
             view = builder.view(address(window, index).advance(read_lane(offsets, index)), 1, length, cols.size)
-            move(selection, tensor.rows(row, 1, (1, length)), view, loads=loads)
+            move(selection, tensor.rows(row, 1, (1, length)), view, loads=loads, adds=adds)

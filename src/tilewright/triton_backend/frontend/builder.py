@@ -13,6 +13,7 @@ from tilewright.dialects.build import Term
 from tilewright.dialects.common import IR_TYPES, PointerType, TritonPointer, dtype_of, element_of, shaped
 from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
+from tilewright.triton_backend.frontend.printing import PrintBuilder
 from tilewright.triton_backend.frontend.rearranging import RearrangingBuilder
 
 _LANEWISE = {
@@ -57,13 +58,10 @@ _NO_EFFECT = (
 )
 """Hints, and GPU barriers: here, accesses of one program are always ordered."""
 _USER_NAMES = {
-    "atomic": "an atomic operation",
-    "descriptor_reduce": "an atomic operation",
     "inline_asm": "inline assembly",
     "extern": "a call into an external library",
     "scan": "a scan (tl.associative_scan, tl.cumsum, tl.cumprod)",
     "block": "tl.map_elementwise",
-    "print": "tl.device_print",
     "double": "fp64, which Ascend doesn't have,",
     "fp64": "fp64, which Ascend doesn't have,",
     "fp8": "fp8",
@@ -71,7 +69,7 @@ _USER_NAMES = {
 """What the user wrote, by a part of the name of the method that it comes down to."""
 
 
-class TritonBuilder(RearrangingBuilder):
+class TritonBuilder(PrintBuilder, RearrangingBuilder):
     def __getattr__(self, method: str) -> Callable[..., Any]:
         verb, _, name = method.partition("_")
         if method in _NO_EFFECT:
