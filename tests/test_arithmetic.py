@@ -54,7 +54,8 @@ def operations(dtype):
     """Besides `a` and `b`, they may use a divisor `d` and a shift `s`, which are always in range."""
     shared = [*ARITHMETIC, *COMPARISONS, "tl.where(a < b, a, b)"]
     if dtype == "int1":
-        return [*shared, *BITWISE]
+        # Sums of loaded booleans are int8, as in the vendor's fork.
+        return [*(text for text in shared if text not in ("a + b", "a - b")), "~a + ~b", "~a - ~b", *BITWISE]
     if dtype in FLOATS:
         roundings = ["tl.floor(a)", "tl.ceil(a)"] if dtype == "float32" else []
         return [*shared, "a / b", "a % b", "tl.abs(a)", *roundings]

@@ -19,8 +19,8 @@ def unsupported(x, WHAT: tl.constexpr):
         values = tl.cumsum(values, 0)
     if WHAT == "fp64":
         values = values.to(tl.float64)
-    if WHAT == "libdevice.tanh":
-        values = libdevice.tanh(values)
+    if WHAT == "libdevice.j0":
+        values = libdevice.j0(values)
     if WHAT == "inline assembly":
         values = tl.inline_asm_elementwise("nop", "=r,r", [values], tl.float32, True, 1)
     tl.store(x + tl.arange(0, 8), values)
@@ -31,7 +31,7 @@ def unsupported(x, WHAT: tl.constexpr):
     [
         ("scan", "tl.cumsum"),
         ("fp64", "tl.float64"),
-        ("libdevice.tanh", "values = libdevice"),
+        ("libdevice.j0", "values = libdevice"),
         ("inline assembly", "tl.inline_asm"),
     ],
 )

@@ -112,7 +112,7 @@ def generated(draft, dtype, shape, depth):
 def arithmetic(draft, dtype, shape, depth):
     left, right = _operands(draft, dtype, shape, depth)
     if dtype == "int1":
-        return f"({left} {draft.pick(*'&|^&|^+*')} {right})"
+        return f"({left} {draft.pick(*'&|^&|^^*')} {right})"
     if draft.chance(0.2):
         return f"tl.{draft.pick('minimum', 'maximum')}({left}, {right}).to(tl.{dtype})"
     return f"({left} {draft.pick(*('+-*' if dtype in FLOATS else '++--**&|^'))} {right})"

@@ -1,4 +1,4 @@
-"""xDSL's `arith` and `math`, with `remf` added, and the ops that it confines to scalars opened up to tensors."""
+"""xDSL's `arith` and `math`, with a few ops added, and the ops that it confines to scalars opened up to tensors."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Self
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import IntegerAttr, i1
 from xdsl.ir import Dialect, Operation
-from xdsl.irdl import irdl_op_definition, traits_def
+from xdsl.irdl import irdl_op_definition, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
-from tilewright.dialects.common import check_types, parse_operands, shape_of, shaped
+from tilewright.dialects.common import PlainOp, Setting, check_types, parse_operands, require_settings, shape_of, shaped
 
 CASTS = ("extsi", "extui", "trunci", "extf", "truncf", "sitofp", "uitofp", "fptosi", "fptoui", "bitcast", "index_cast")
 PREDICATES = {"arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS, "arith.cmpf": arith.CMPF_COMPARISON_OPERATIONS}
@@ -85,6 +85,20 @@ class SelectOp(_PureOp):
 
 
 @irdl_op_definition
+class LibraryCallOp(PlainOp):
+    """A lanewise function of libdevice, by its name."""
+
+    name = "math.libdevice"
+    inputs = var_operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+    function = Setting[str]()
+
+    def verify_(self) -> None:
+        require_settings(self, function=str)
+
+
+@irdl_op_definition
 class RemainderOp(arith.FloatingPointLikeBinaryOperation):
     name = "arith.remf"
     traits = traits_def(Pure())
@@ -96,8 +110,10 @@ OPS: dict[str, type[Operation]] = {
     **{name: type(name, (CompareOp,), {"name": name}) for name in PREDICATES},
     SelectOp.name: SelectOp,
     RemainderOp.name: RemainderOp,
+    LibraryCallOp.name: LibraryCallOp,
 }
 Arith = Dialect("arith", [op for name, op in OPS.items() if name.startswith("arith.")], list(arith.Arith.attributes))
+Math = Dialect("math", [op for name, op in OPS.items() if name.startswith("math.")])
 
 
 def is_lanewise(op: Operation) -> bool:

@@ -265,7 +265,7 @@ class Builder:
 
     def reapply(self, op: Operation, *operands: Operand) -> Term:
         """The lanewise `op` on other operands, which may have another shape."""
-        to = dtype_of(op.results[0].type) if isinstance(op, arith.CastOp) else None
+        to = dtype_of(op.results[0].type) if isinstance(op, arith.CastOp | arith.LibraryCallOp) else None
         return self.apply(arith.mnemonic(op), *operands, to=to, **op.attributes)
 
     @contextmanager

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects import builtin, cf, func, math, scf
+from xdsl.dialects import builtin, cf, func, scf
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.ir import Attribute, AttributeInvT, Operation, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
@@ -98,7 +98,7 @@ def parse(text: str, file: str) -> ModuleOp:
 
 def _read_module(text: str, file: str) -> ModuleOp:
     context = Context()
-    for dialect in (builtin.Builtin, func.Func, cf.Cf, scf.Scf, math.Math, arith.Arith, tt.TT, pto.PTO):
+    for dialect in (builtin.Builtin, func.Func, cf.Cf, scf.Scf, arith.Math, arith.Arith, tt.TT, pto.PTO):
         context.load_dialect(dialect)
     if not re.sub("//.*", "", text).strip():
         raise error("syntax", "there is no IR to read", Location(file, 1))

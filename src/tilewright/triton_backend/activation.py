@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 from functools import cache
-from typing import Any
 
 import triton
-import triton.language as tl
 from triton import _utils
 from triton.backends import Backend, backends
 from triton.runtime import driver, jit
@@ -17,7 +14,7 @@ from tilewright.diagnostics import error
 from tilewright.triton_backend import arguments, kernel, vendor
 from tilewright.triton_backend.compiler import AscendBackend
 from tilewright.triton_backend.driver import SimulatorDriver
-from tilewright.triton_backend.vendor import block_pointers
+from tilewright.triton_backend.vendor import arithmetic, block_pointers
 
 _VERSIONS = ("3.7", "3.8", "3.9")
 
@@ -32,8 +29,8 @@ def install() -> None:
     jit.native_specialize_impl = arguments.specializer(jit.native_specialize_impl)
     arguments.let_descriptors_take_arrays(tensor_descriptor.TensorDescriptor)
     _utils.is_power_of_two = _is_a_block_size
-    _allow_half_precision_math()
     vendor.install()
+    arithmetic.install()
     block_pointers.install()
 
 
@@ -49,14 +46,3 @@ def _is_a_block_size(size: int) -> bool:
     if size < 1:
         raise ValueError(f"a block's size must be at least 1, not {size}")
     return True
-
-
-def _allow_half_precision_math() -> None:
-    """Each math function keeps the types it takes in a list, in the closure of a decorator."""
-    for function in vars(tl.math).values():
-        wrapper: Any = function
-        while inspect.isfunction(wrapper):
-            allowed = inspect.getclosurevars(wrapper).nonlocals.get("dtypes", ())
-            if "fp32" in allowed:
-                allowed += ["fp16", "bf16"]
-            wrapper = getattr(wrapper, "__wrapped__", None)

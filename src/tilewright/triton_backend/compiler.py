@@ -39,4 +39,4 @@ class AscendBackend(triton_compiler.BaseBackend):
     def get_module_map(self) -> dict[str, ModuleType]:
         from tilewright.triton_backend import libdevice
 
-        return {"triton.language.extra.libdevice": libdevice}
+        return {f"triton.language.extra.{vendor}libdevice": libdevice for vendor in ("", "cuda.", "hip.")}

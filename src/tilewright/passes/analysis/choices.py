@@ -27,7 +27,7 @@ class Choice(NamedTuple):
         return instruction is not None and instruction.supports(arch, self.lane_type(dtype))
 
 
-ROUNDINGS = {"floor": "FLOOR", "ceil": "CEIL", "roundeven": "RINT"}
+ROUNDINGS = {"floor": "FLOOR", "ceil": "CEIL", "trunc": "TRUNC", "roundeven": "RINT"}
 _ORDERINGS = ("lt", "le", "gt", "ge")
 CHOICES = {
     **{f"{stem}{kind}": Choice(stem) for stem in ("add", "sub", "mul") for kind in "if"},

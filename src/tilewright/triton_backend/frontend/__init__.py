@@ -22,6 +22,7 @@ from tilewright.dialects.build import Builder
 from tilewright.dialects.common import TritonPointer, element_of, shape_of, shaped
 from tilewright.dialects.control import CONTROL, blocks_of, functions, walk
 from tilewright.dtypes import BOOL
+from tilewright.triton_backend.frontend.arithmetic import ArithmeticSemantic
 from tilewright.triton_backend.frontend.atomics import AtomicSemantic
 from tilewright.triton_backend.frontend.builder import TritonBuilder
 from tilewright.triton_backend.frontend.handles import Value
@@ -30,7 +31,7 @@ from tilewright.triton_backend.frontend.syntax import ForkGenerator
 from tilewright.triton_backend.options import Options
 
 
-class _Semantic(AtomicSemantic, TritonSemantic):
+class _Semantic(ArithmeticSemantic, AtomicSemantic, TritonSemantic):
     def arange(self, start: int, end: int, **keywords: Any) -> Any:
         if isinstance(start, int) and isinstance(end, int) and 0 <= start < end < 2**31:
             block = tl.block_type(tl.int32, [end - start])

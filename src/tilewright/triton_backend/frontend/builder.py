@@ -12,6 +12,7 @@ from tilewright.dialects import tt
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import IR_TYPES, PointerType, TritonPointer, dtype_of, element_of, shaped
 from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
+from tilewright.triton_backend.frontend.arithmetic import ArithmeticBuilder
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
 from tilewright.triton_backend.frontend.printing import PrintBuilder
 from tilewright.triton_backend.frontend.rearranging import RearrangingBuilder
@@ -59,7 +60,7 @@ _NO_EFFECT = (
 """Hints, and GPU barriers: here, accesses of one program are always ordered."""
 _USER_NAMES = {
     "inline_asm": "inline assembly",
-    "extern": "a call into an external library",
+    "extern": "a call into the vendor's bitcode or another external library",
     "scan": "a scan (tl.associative_scan, tl.cumsum, tl.cumprod)",
     "block": "tl.map_elementwise",
     "double": "fp64, which Ascend doesn't have,",
@@ -69,7 +70,7 @@ _USER_NAMES = {
 """What the user wrote, by a part of the name of the method that it comes down to."""
 
 
-class TritonBuilder(PrintBuilder, RearrangingBuilder):
+class TritonBuilder(ArithmeticBuilder, PrintBuilder, RearrangingBuilder):
     def __getattr__(self, method: str) -> Callable[..., Any]:
         verb, _, name = method.partition("_")
         if method in _NO_EFFECT:
@@ -146,11 +147,6 @@ class TritonBuilder(PrintBuilder, RearrangingBuilder):
         narrows = dtype_of(result).bits < self._term(value).dtype.bits
         return self._cast("trunci" if narrows else "extsi" if is_signed else "extui", value, result)
 
-    def create_fp_to_fp(self, value: Value, result: Attribute, rounding: Any) -> Value:
-        if rounding is not None and rounding.name != "RTNE":
-            raise self.unsupported("fp_downcast_rounding other than 'rtne'")
-        return Value(self._term(value).to(F32).to(dtype_of(result)).value)
-
     def create_bitcast(self, value: Value, result: Attribute) -> Value:
         is_pointer = isinstance(element_of(result), PointerType)
         return self.create_int_to_ptr(value, result) if is_pointer else self._cast("bitcast", value, result)
@@ -159,21 +155,6 @@ class TritonBuilder(PrintBuilder, RearrangingBuilder):
         return self._make(tt.CastPointerOp, [value], result)
 
     create_ptr_to_int = create_int_to_ptr
-
-    def create_clampf(self, value: Value, lowest: Value, highest: Value, propagate_nan: Any) -> Value:
-        kind = "imumf" if propagate_nan.name == "ALL" else "numf"
-        return self._lanewise(f"min{kind}", self._lanewise(f"max{kind}", value, lowest), highest)
-
-    def create_umulhi(self, left: Value, right: Value) -> Value:
-        if self._term(left).dtype is not I32:
-            raise self.unsupported("tl.umulhi on 64-bit integers")
-        # From 16-bit halves, because A2/A3 has no vector arithmetic on int64.
-        (a_high, a_low), (b_high, b_low) = (self._halves(self._term(side)) for side in (left, right))
-        carry, middle = self._halves(a_high * b_low + self._halves(a_low * b_low)[0])
-        return Value((a_high * b_high + carry + self._halves(a_low * b_high + middle)[0]).value)
-
-    def _halves(self, word: Term) -> tuple[Term, Term]:
-        return self.ops.apply("shrui", word, word.like(16)), word & 0xFFFF
 
     def create_addptr(self, pointer: Value, offset: Value) -> Value:
         return self._make(tt.AddPointerOp, [pointer, offset], pointer.get_type())
