@@ -15,8 +15,6 @@ from tilewright import TilewrightError
 @triton.jit
 def unsupported(x, WHAT: tl.constexpr):
     values = tl.load(x + tl.arange(0, 8))
-    if WHAT == "scan":
-        values = tl.cumsum(values, 0)
     if WHAT == "fp64":
         values = values.to(tl.float64)
     if WHAT == "libdevice.j0":
@@ -29,7 +27,6 @@ def unsupported(x, WHAT: tl.constexpr):
 @pytest.mark.parametrize(
     ("what", "line"),
     [
-        ("scan", "tl.cumsum"),
         ("fp64", "tl.float64"),
         ("libdevice.j0", "values = libdevice"),
         ("inline assembly", "tl.inline_asm"),

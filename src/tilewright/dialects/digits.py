@@ -6,9 +6,9 @@ A position is read as a number of mixed radix. Each digit, times its stride, add
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import prod
 from typing import NamedTuple
 
+from tilewright.dialects.build import Term
 from tilewright.dialects.common import Shape
 
 
@@ -36,14 +36,16 @@ def merged(digits: Iterable[Digit]) -> Digits:
     return tuple(result)
 
 
-def count(digits: Sequence[Digit]) -> int:
-    return prod(digit.size for digit in digits)
-
-
 def reach(digits: Sequence[Digit]) -> tuple[int, int]:
     """The lowest and the highest position."""
     ends = [(size - 1) * stride for size, stride in digits]
     return sum(end for end in ends if end < 0), sum(end for end in ends if end > 0)
+
+
+def fitted(offset: Term, digit: Digit, room: int) -> Term:
+    """The nearest offset from which the digit stays within `room` lanes."""
+    back, ahead = reach([digit])
+    return offset.like(-back) if ahead - back == room - 1 else offset.clamp(-back, room - 1 - ahead)
 
 
 def split(digits: Digits, period: int) -> tuple[Digits, Digits] | None:

@@ -206,6 +206,44 @@ class ReduceOp(PlainOp):
 
 
 @irdl_op_definition
+class ScanOp(PlainOp):
+    name = "tt.scan"
+    sources = var_operand_def(TensorType)
+    outputs = var_result_def(TensorType)
+    combiner = region_def("single_block")
+    axis = Setting[int]()
+    reverse = Setting[bool]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class MapOp(PlainOp):
+    """The function takes `pack` neighbouring lanes of each source, and gives as many of each result."""
+
+    name = "tt.map_elementwise"
+    sources = var_operand_def()
+    outputs = var_result_def()
+    function = region_def("single_block")
+    pack = Setting[int]()
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class SortOp(_Unary):
+    name = "tt.sort"
+    axis = Setting[int]()
+    descending = Setting[bool]()
+    unsigned = Setting[bool]()
+
+
+@irdl_op_definition
+class HistogramOp(_Unary):
+    """How often each number occurs, from 0 up to the size of the result."""
+
+    name = "tt.histogram"
+
+
+@irdl_op_definition
 class CombinedOp(PlainOp):
     name = "tt.reduce.return"
     values = var_operand_def()
@@ -265,6 +303,19 @@ class DescriptorAtomicOp(PlainOp):
     value = operand_def(TensorType)
     offsets = var_operand_def()
     kind = Setting[str]()
+
+
+@irdl_op_definition
+class StridedOp(PlainOp):
+    """The lanes at `first + sum(i * stride)` in the source's row-major order, for each i below its size, reshaped."""
+
+    name = "tt.strided"
+    source = operand_def(TensorType)
+    first = operand_def(IndexType)
+    result = result_def(TensorType)
+    sizes = Setting[tuple[int, ...]]()
+    strides = Setting[tuple[int, ...]]()
+    traits = traits_def(Pure())
 
 
 @irdl_op_definition

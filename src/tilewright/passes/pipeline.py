@@ -15,8 +15,12 @@ from tilewright.passes.carry_offsets import carry_offsets
 from tilewright.passes.cheapen_integers import cheapen_integers
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.drop_overhangs import drop_overhangs
+from tilewright.passes.expand_folds import expand_folds
+from tilewright.passes.expand_maps import expand_maps
 from tilewright.passes.expand_math import expand_math
+from tilewright.passes.expand_sorts import expand_sorts
 from tilewright.passes.fence_atomics import fence_atomics
+from tilewright.passes.fuse_moves import fuse_moves
 from tilewright.passes.halve_rows import halve_rows
 from tilewright.passes.inline import inline
 from tilewright.passes.lower_descriptors import lower_descriptors
@@ -40,6 +44,7 @@ TO_TTIR: tuple[Pass, ...] = (inline, mark_polls, simplify)
 TO_PTO: tuple[Pass, ...] = (
     # Where each access goes.
     drop_overhangs,
+    expand_maps,
     lower_descriptors,
     carry_offsets,
     carry_bases,
@@ -47,6 +52,8 @@ TO_PTO: tuple[Pass, ...] = (
     analyze_accesses,
     simplify,
     # What the chip can do.
+    expand_sorts,
+    expand_folds,
     expand_math,
     cheapen_integers,
     promote_types,
@@ -57,6 +64,7 @@ TO_PTO: tuple[Pass, ...] = (
     halve_rows,
     split_cores,
     # With which instructions, in which memory, in which order.
+    fuse_moves,
     select_instructions,
     simplify,
     reuse_buffers,

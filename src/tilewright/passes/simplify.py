@@ -84,6 +84,9 @@ class _Simplifier:
                 builder.insert(inner)
             replace(op, *yielded.operands)
             return True
+        if isinstance(op, tt.AssertOp) and constant_of(op.condition):
+            replace(op)
+            return True
         if isinstance(op, scf.ForOp) and _never_runs(op):
             replace(op, *op.iter_args)
             return True
@@ -128,6 +131,13 @@ def _rearranged(builder: Builder, op: Operation) -> Term | None:
         return builder(op.source)
     if isinstance(op, tt.RangeOp) and shape_of(op.result.type) == (1,):
         return builder.constant(op.start, dtype_of(op.result.type), (1,))
+    if isinstance(op, tt.ExtractSliceOp):
+        if isinstance(spread := producer(op.source), tt.SplatOp):
+            return builder(spread.source).broadcast(shape_of(op.result.type))
+        is_whole = all(step == 1 or size == 1 for step, size in zip(op.strides, shape_of(op.result.type), strict=True))
+        return builder(op.source) if is_whole and op.source.type == op.result.type else None
+    if isinstance(op, tt.InsertSliceOp):
+        return builder(op.part) if op.part.type == op.result.type else None
     if not isinstance(op, tt.ReshapeOp | tt.BroadcastOp | tt.TransOp | tt.UnsplatOp) or tt.on_cube(op.result):
         return None
     source: SSAValue = op.source

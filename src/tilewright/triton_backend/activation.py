@@ -14,7 +14,7 @@ from tilewright.diagnostics import error
 from tilewright.triton_backend import arguments, kernel, vendor
 from tilewright.triton_backend.compiler import AscendBackend
 from tilewright.triton_backend.driver import SimulatorDriver
-from tilewright.triton_backend.vendor import arithmetic, block_pointers
+from tilewright.triton_backend.vendor import any_size, arithmetic, block_pointers
 
 _VERSIONS = ("3.7", "3.8", "3.9")
 
@@ -32,6 +32,7 @@ def install() -> None:
     vendor.install()
     arithmetic.install()
     block_pointers.install()
+    any_size.install()
 
 
 def _check_triton() -> None:

@@ -146,6 +146,7 @@ _RULES: dict[type[Operation], Callable[[Selection, Any], Any]] = {
     tt.TransOp: shapes.transpose,
     tt.ExtractSliceOp: slices.extract_slice,
     tt.InsertSliceOp: slices.insert_slice,
+    tt.StridedOp: slices.fused,
     tt.TakeOp: lookups.take,
     tt.ReduceOp: reductions.reduce,
     tt.ReadOp: transfers.read,

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from tilewright.dialects import pto, tt
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import PointerType, PtoPointer, dtype_of, is_tensor, producer, shape_of, shaped
-from tilewright.dialects.control import terminator
+from tilewright.dialects.control import SCALAR_LOOP, terminator
 from tilewright.dtypes import BOOL
 from tilewright.passes.select.cube import accumulator_tile
 from tilewright.passes.select.storing import copy, stored
@@ -109,7 +109,8 @@ def for_loop(selection: Selection, op: scf.ForOp) -> list[Lowered]:
     counter, *arguments = op.body.block.args
     body = Block(arg_types=[bounds[0].type, *carried.types])
     body.args[0].name_hint = counter.name_hint
-    loop = builder.op(scf.ForOp, [*bounds, *carried.put(op.iter_args)], carried.types, [Region(body)])
+    marks = {SCALAR_LOOP: op.attributes.get(SCALAR_LOOP)}
+    loop = builder.op(scf.ForOp, [*bounds, *carried.put(op.iter_args)], carried.types, [Region(body)], None, **marks)
     with builder.inside(body):
         selection.values[counter] = builder(body.args[0]).to(dtype_of(counter.type))
         carried.bind(arguments, body.args[1:])

@@ -7,11 +7,11 @@ from math import prod
 from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import dtype_of, shape_of
-from tilewright.dialects.control import terminator
+from tilewright.dialects.control import SCALAR_LOOP, terminator
 from tilewright.dialects.shapes import squeezed, with_size
 from tilewright.isa.tiles import Tile
 from tilewright.passes.analysis.choices import Choice, combining_op, has_reduction, reduction_choice
-from tilewright.passes.select.scalar_loops import SCALAR_LOOP, each_lane, read_lane, write_lane
+from tilewright.passes.select.scalar_loops import each_lane, read_lane, write_lane
 from tilewright.passes.select.storing import stored
 from tilewright.passes.select.values import Lowered, Selection, Stored, Vector
 

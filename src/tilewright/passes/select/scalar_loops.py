@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import Shape
+from tilewright.dialects.control import SCALAR_LOOP
 from tilewright.dialects.shapes import long_axes
 from tilewright.dtypes import BOOL, I8, I32, DType
 from tilewright.passes.select.values import Counting, Selection, Splat, Spread, Stored, Vector
-
-SCALAR_LOOP = "tilewright.scalar_loop"
-"""On each such loop: why the vector unit couldn't do it."""
 
 
 def each_lane(selection: Selection, shape: Shape, reason: str) -> Iterator[list[Term]]:

@@ -57,13 +57,8 @@ class _Rows(NamedTuple):
 
 
 def _offsets(selection: Selection, op: tt.ExtractSliceOp | tt.InsertSliceOp, whole: Shape, part: Shape) -> list[Term]:
-    offsets = []
-    for offset, room, size, stride in zip(op.offsets, whole, part, op.strides, strict=True):
-        back, ahead = patterns.reach([Digit(size, stride)])
-        lowest, highest = -back, room - 1 - ahead
-        is_fixed = lowest == highest
-        offsets.append(selection.builder.index(lowest) if is_fixed else selection.scalar(offset).clamp(lowest, highest))
-    return offsets
+    axes = zip(op.offsets, map(Digit, part, op.strides), whole, strict=True)
+    return [patterns.fitted(selection.scalar(offset), digit, room) for offset, digit, room in axes]
 
 
 def _position(offsets: Sequence[Term], strides: Sequence[int]) -> Term:
@@ -77,6 +72,11 @@ def extract_slice(selection: Selection, op: tt.ExtractSliceOp) -> Vector:
         return Splat(read_lane(source, offsets), shape, source.dtype)
     digits = digits_of(shape, (outer * inner for outer, inner in zip(strides, op.strides, strict=True)))
     return strided(selection, source, _position(offsets, strides), digits, shape)
+
+
+def fused(selection: Selection, op: tt.StridedOp) -> Vector:
+    source, digits = selection.vector(op.source), digits_of(op.sizes, op.strides)
+    return strided(selection, source, selection.scalar(op.first), digits, shape_of(op.result.type))
 
 
 def strided(selection: Selection, source: Vector, first: Term, digits: Digits, shape: Shape) -> Vector:

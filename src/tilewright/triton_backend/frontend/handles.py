@@ -60,6 +60,9 @@ class BlockHandle:
     def add_argument(self, ir_type: Attribute) -> None:
         self.block.insert_arg(ir_type, len(self.block.args))
 
+    def add_argument_at(self, ir_type: Attribute, loc: Loc) -> None:
+        self.add_argument(ir_type)
+
     def has_terminator(self) -> bool:
         return self.block.last_op is not None and self.block.last_op.has_trait(IsTerminator)
 
@@ -83,6 +86,9 @@ class RegionHandle:
 
     def size(self) -> int:
         return len(self.region.blocks)
+
+    def push_back(self, handle: BlockHandle) -> None:
+        self.region.add_block(handle.block)
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
+
+from xdsl.ir import Attribute, Block, Region
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Term
-from tilewright.dialects.common import Shape, element_of, shaped
+from tilewright.dialects.common import Shape, element_of, shape_of, shaped
 from tilewright.dialects.digits import Digit, reach
 from tilewright.dialects.placeholder import placeholder
 from tilewright.dialects.shapes import with_size
 from tilewright.dtypes import BOOL, I32
-from tilewright.triton_backend.frontend.handles import Value
+from tilewright.triton_backend.frontend.handles import BlockHandle, OpHandle, Value, unwrap
 from tilewright.triton_backend.frontend.structure import StructureBuilder
 
 Offsets = Sequence[Value | int]
@@ -63,12 +66,17 @@ class RearrangingBuilder(StructureBuilder):
         lanes = lanes.cast("extui" if lanes.dtype.bits < 32 else "trunci", I32)
         return Value(self.ops(source.ssa).take(lanes, int(axis)).value)
 
-    def create_cat(self, left: Value, right: Value) -> Value:
-        return Value(_concatenated(self.ops(left.ssa), self.ops(right.ssa), 0).value)
+    def create_cat(self, left: Value, right: Value, axis: int = 0) -> Value:
+        first, second = self.ops(left.ssa), self.ops(right.ssa)
+        if element_of(first.type) != element_of(second.type):
+            raise ValueError("the blocks to concatenate must have one type")
+        return Value(_concatenated(first, second, axis).value)
 
     def create_join(self, left: Value, right: Value) -> Value:
         """Stacked, then transposed. `fuse_moves` joins that with a reshape that follows."""
         first, second = (self.ops(side.ssa) for side in (left, right))
+        if first.type != second.type:
+            raise ValueError("the blocks to join must have one type")
         stacked = _concatenated(*(side.reshape((1, *side.shape)) for side in (first, second)), 0)
         return Value(stacked.transpose([*range(1, len(stacked.shape)), 0]).value)
 
@@ -76,6 +84,34 @@ class RearrangingBuilder(StructureBuilder):
         *shape, _ = (pairs := self.ops(source.ssa)).shape
         first, second = (pairs.narrow(len(shape), side, 1).reshape(tuple(shape)) for side in (0, 1))
         return Value(first.value), Value(second.value)
+
+    def create_sort(self, source: Value, axis: int, descending: bool, is_unsigned: bool = False) -> Value:
+        order = {"axis": axis, "descending": bool(descending), "unsigned": is_unsigned}
+        return Value(self.ops.value(tt.SortOp, [source.ssa], source.get_type(), **order).value)
+
+    def create_histogram(self, source: Value, bins: int, mask: Value | None) -> Value:
+        counted = self.ops(mask.ssa).where(self.ops(source.ssa), -1) if mask else source.ssa
+        return Value(self.ops.value(tt.HistogramOp, [counted], shaped(I32, (bins,))).value)
+
+    def create_scan(self, sources: Sequence[Value], axis: int, reverse: bool) -> OpHandle:
+        types = [source.get_type() for source in sources]
+        return OpHandle(self.ops.op(tt.ScanOp, unwrap(sources), types, [Region()], axis=axis, reverse=bool(reverse)))
+
+    def create_scan_ret(self, *values: Value) -> None:
+        if 2 * [value.get_type() for value in values] != list(self.ops.block.arg_types):
+            raise ValueError("`combine_fn` must return one scalar for each input, of that input's type")
+        self.ops.op(tt.CombinedOp, unwrap(values))
+
+    def new_block(self) -> BlockHandle:
+        return BlockHandle(Block())
+
+    def create_map_elementwise(self, sources: Sequence[Value], results: Sequence[Attribute], pack: int) -> OpHandle:
+        if prod(shape_of(sources[0].get_type())) % int(pack):
+            raise ValueError(f"the number of elements must be a multiple of pack, which is {int(pack)}")
+        return OpHandle(self.ops.op(tt.MapOp, unwrap(sources), results, [Region()], pack=int(pack)))
+
+    def create_map_elementwise_ret(self, values: Sequence[Value]) -> None:
+        self.ops.op(tt.CombinedOp, unwrap(values))
 
 
 def _concatenated(first: Term, second: Term, axis: int) -> Term:

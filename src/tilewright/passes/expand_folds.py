@@ -1,0 +1,202 @@
+"""Build scans, and the reductions that have no instruction, from slices and lanewise ops.
+
+Where a step along the axis covers many lanes, a loop takes the steps in turn. Otherwise they form a tree. The earlier
+lanes are always the combiner's first arguments, so it need not commute.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+from typing import NamedTuple
+
+from xdsl.dialects import func
+from xdsl.ir import Block, SSAValue
+
+from tilewright.dialects import arith, tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import producer, shape_of
+from tilewright.dialects.control import terminator, walk
+from tilewright.dialects.fold import COMMUTATIVE
+from tilewright.dialects.shapes import long_axes, with_size
+from tilewright.dtypes import BOOL, F32
+from tilewright.passes.analysis.affine import axis_mapping
+from tilewright.passes.analysis.choices import combining_op, has_instruction, has_reduction, reduction_choice
+from tilewright.passes.combiners import is_lanewise, lane_at, lane_by_lane, on_scalars, on_tensors, reduced, with_lane
+from tilewright.passes.compilation import Compilation
+from tilewright.targets import Arch
+
+_WIDE_STEP = 32
+"""From this many lanes a step on, a loop does less work than a tree."""
+
+Tensors = list[Term]
+
+
+def expand_folds(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder, arch = Builder(), compilation.target.arch
+    for op in walk(kernel):
+        if isinstance(op, tt.ReduceOp) and (pair := _extreme_and_index(builder.before(op), op, arch)):
+            replace(op, *pair)
+    for op in walk(kernel, inner_first=True):
+        if not isinstance(op, tt.ReduceOp | tt.ScanOp):
+            continue
+        sources = [builder.before(op)(source) for source in op.sources]
+        if isinstance(op, tt.ReduceOp) and _has_instruction(op, sources[0], arch):
+            continue
+        if sources[0].shape[op.axis] == 1:
+            results = sources
+        elif is_lanewise(op.combiner.block) and not _is_scalar_work(sources, arch):
+            results = _by_tensors(op, sources)
+        elif isinstance(op, tt.ScanOp):
+            results = _scan_by_scalars(op, sources)
+        else:
+            continue
+        replace(op, *(term.reshape(shape_of(old.type)) for term, old in zip(results, op.results, strict=True)))
+
+
+def _only_op(op: tt.ReduceOp | tt.ScanOp) -> str:
+    combine = combining_op(op)
+    return arith.mnemonic(combine) if combine else ""
+
+
+def _has_instruction(op: tt.ReduceOp, source: Term, arch: Arch) -> bool:
+    """`promote_types` finds one for every narrow type."""
+    if source.dtype is BOOL:
+        return _only_op(op) in ("andi", "ori")
+    name = _only_op(op)
+    return has_reduction(name, arch, source.dtype) or (source.dtype.bits < 32 and reduction_choice(name) is not None)
+
+
+def _is_scalar_work(sources: Tensors, arch: Arch) -> bool:
+    """Where each step would be a scalar loop anyway, one loop does less."""
+    return any(source.dtype.bits == 64 and not has_instruction("addi", arch, source.dtype) for source in sources)
+
+
+def _scan_by_scalars(op: tt.ScanOp, sources: Tensors) -> Tensors:
+    axis, shape = op.axis, sources[0].shape
+
+    def step(index: list[Term], totals: Tensors) -> Tensors:
+        lanes = (shape[axis] - 1 - lane if op.reverse else lane for lane in (index[axis], index[axis] + 1))
+        before, here = ([*index[:axis], lane, *index[axis + 1 :]] for lane in lanes)
+        combined = on_scalars(op.combiner.block, [lane_at(x, place) for place in (before, here) for x in totals])
+        return [with_lane(total, here, value) for total, value in zip(totals, combined, strict=True)]
+
+    steps = with_size(shape, axis, shape[axis] - 1)
+    return lane_by_lane(sources[0].builder, steps, "no tile instructions for this scan", sources, step)
+
+
+class _Fold(NamedTuple):
+    combine: Callable[[Tensors, Tensors], Tensors]
+    lifted: Callable[[Term], Term]
+    """In the type that totals are kept in."""
+    axis: int
+
+    def part(self, tensors: Tensors, first: Term | int, size: int, step: int = 1) -> Tensors:
+        return [self.lifted(tensor.narrow(self.axis, first, size, step)) for tensor in tensors]
+
+    def updated(self, tensors: Tensors, first: Term | int, parts: Tensors) -> Tensors:
+        offsets = [first if axis == self.axis else 0 for axis in range(len(tensors[0].shape))]
+        return [whole.insert(part.to(whole.dtype), offsets) for whole, part in zip(tensors, parts, strict=True)]
+
+    def in_turn(self, sources: Tensors, *, keeps_all: bool, runs_back: bool) -> Tensors:
+        size, count = sources[0].shape[self.axis], len(sources)
+        carried = [*self.part(sources, size - 1 if runs_back else 0, 1), *sources * keeps_all]
+        with sources[0].builder.loop(size, start=1, carried=carried) as loop:
+            lane = size - 1 - loop.index if runs_back else loop.index
+            totals, kept = loop.carried[:count], loop.carried[count:]
+            totals = self.combine(totals, self.part(kept or sources, lane, 1))
+            loop.carried = [*totals, *(kept and self.updated(kept, lane, totals))]
+        return loop.carried[-count:]
+
+    def by_doubling(self, sources: Tensors, *, runs_back: bool) -> Tensors:
+        """After each round, every lane holds the total of twice as many."""
+        size, totals = sources[0].shape[self.axis], list(map(self.lifted, sources))
+        for distance in (1 << level for level in range((size - 1).bit_length())):
+            earlier, later = (distance, 0) if runs_back else (0, distance)
+            parts = (self.part(totals, first, size - distance) for first in (earlier, later))
+            totals = self.updated(totals, later, self.combine(*parts))
+        return totals
+
+    def by_halving(self, totals: Tensors, *, commutes: bool) -> Tensors:
+        """Neighbours are combined, or if the order doesn't matter, the two halves. Odd lanes wait until the end."""
+        left_over: list[Tensors] = []
+        while (size := totals[0].shape[self.axis]) > 1:
+            left_over += [self.part(totals, size - 1, 1)] if size % 2 else []
+            half = size // 2
+            second, step = (half, 1) if commutes else (1, 2)
+            totals = self.combine(self.part(totals, 0, half, step), self.part(totals, second, half, step))
+        for lanes in reversed(left_over):
+            totals = self.combine(totals, lanes)
+        return totals
+
+
+def _by_tensors(op: tt.ReduceOp | tt.ScanOp, sources: Tensors) -> Tensors:
+    name, builder, shape = _only_op(op), sources[0].builder, sources[0].shape
+    size = shape[op.axis]
+    if name in ("addf", "mulf"):
+        # As in the instructions that reduce, 16-bit floats add up in f32.
+        fold = _Fold(lambda left, right: [builder.apply(name, *left, *right)], lambda x: x.to(F32), op.axis)
+    else:
+        fold = _Fold(lambda left, right: on_tensors(op.combiner.block, [*left, *right]), lambda x: x, op.axis)
+    is_scan, runs_back = isinstance(op, tt.ScanOp), isinstance(op, tt.ScanOp) and bool(op.reverse)
+    if (width := prod(shape) // size) < _WIDE_STEP and is_scan:
+        results = fold.by_doubling(sources, runs_back=runs_back)
+    elif width < _WIDE_STEP:
+        results = fold.by_halving(sources, commutes=name in COMMUTATIVE)
+    elif op.axis != long_axes(shape)[-1]:
+        results = fold.in_turn(sources, keeps_all=is_scan, runs_back=runs_back)
+    else:
+        columns = [source.reshape((width, size)).transpose((1, 0)) for source in sources]
+        results = fold._replace(axis=0).in_turn(columns, keeps_all=is_scan, runs_back=runs_back)
+        results = [result.transpose((1, 0)) for result in results]
+    return [result.to(source.dtype) for result, source in zip(results, sources, strict=True)]
+
+
+_EXTREMES = {
+    "cmpf.ogt": "maxnumf",
+    "cmpf.olt": "minnumf",
+    **{f"cmpi.{sign}{order}": f"{stem}{sign}i" for sign in "su" for order, stem in (("gt", "max"), ("lt", "min"))},
+}
+
+
+def _formula(value: SSAValue, function: Block, depth: int = 4) -> str:
+    """As in `addi(0, 1)`, with the function's arguments by number."""
+    if value in function.args:
+        return str(function.args.index(value))
+    if (op := producer(value)) is None or not arith.is_lanewise(op) or not depth:
+        return "?"
+    return f"{arith.mnemonic(op)}({', '.join(_formula(operand, function, depth - 1) for operand in op.operands)})"
+
+
+def _extreme_and_index(builder: Builder, op: tt.ReduceOp, arch: Arch) -> Tensors | None:
+    """Triton's argmax and argmin, as a reduction of the values and one of the positions that hold the result.
+
+    NaN counts only where there is nothing else, as in `max`.
+    """
+    function, axis, sources = op.combiner.block, op.axis, [builder(source) for source in op.sources]
+    if (
+        len(sources) != 2
+        or sources[0].dtype is BOOL
+        or _is_scalar_work(sources, arch)
+        or not _counts_along(sources[1].value, axis)
+    ):
+        return None
+    found, (values, indices) = [_formula(x, function) for x in terminator(function).operands], sources
+    for comparison, name in _EXTREMES.items():
+        wins, ties = f"{comparison}(0, 2)", f"{'cmpf.oeq' if values.dtype.is_float else 'cmpi.eq'}(0, 2)"
+        tie_breaks = {f"ori({wins}, andi({ties}, cmpi.slt(1, 3)))": "minsi", wins: "maxsi"}
+        for test, tie_break in tie_breaks.items():
+            if found == [f"select({test}, 0, 2)", f"select({test}, 1, 3)"]:
+                extreme, size = reduced(values, name, axis), values.shape[axis]
+                is_extreme = values.eq(extreme.reshape(with_size(values.shape, axis, 1)).broadcast(values.shape))
+                nowhere = size if tie_break == "minsi" else 0
+                position = reduced(is_extreme.where(indices, nowhere), tie_break, axis)
+                return [extreme, position.eq(size).where(0, position)]
+    return None
+
+
+def _counts_along(value: SSAValue, axis: int | None) -> bool:
+    """Whether each lane is its own position on the axis."""
+    while axis is not None and (op := producer(value)) and (axes := axis_mapping(op)) is not None:
+        value, axis = op.operands[0], axes[axis]
+    return axis is not None and isinstance(value.owner, tt.RangeOp) and value.owner.start == 0

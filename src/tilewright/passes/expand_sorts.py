@@ -1,0 +1,94 @@
+"""Build sorts from a network of comparisons, and histograms from counts."""
+
+from __future__ import annotations
+
+import math
+
+from xdsl.dialects import func
+
+from tilewright.dialects import tt
+from tilewright.dialects.build import Builder, Term, replace
+from tilewright.dialects.common import shape_of, shaped
+from tilewright.dialects.control import walk
+from tilewright.dialects.shapes import with_size
+from tilewright.dtypes import I16, I32, SIGNED, DType
+from tilewright.passes.combiners import lane_at, lane_by_lane, reduced, with_lane
+from tilewright.passes.compilation import Compilation
+
+_FEW_BINS = 64
+"""A vector repeat has this many lanes, so a pass over the input for each bin costs about one step for each lane."""
+
+
+def expand_sorts(kernel: func.FuncOp, compilation: Compilation) -> None:
+    builder = Builder()
+    for op in walk(kernel):
+        if isinstance(op, tt.SortOp):
+            source = builder.before(op)(op.source)
+            keys = _sorted(_to_keys(source, is_unsigned=op.unsigned), op.axis, descending=op.descending)
+            replace(op, _from_keys(keys, source.dtype, is_unsigned=op.unsigned))
+        elif isinstance(op, tt.HistogramOp):
+            replace(op, _histogram(builder.before(op)(op.source), *shape_of(op.result.type)))
+
+
+def _mirrored(bits: Term) -> Term:
+    """Negative floats count down as their bits count up."""
+    return bits ^ (bits >> (bits.dtype.bits - 1) & bits.dtype.highest)
+
+
+def _nans(dtype: DType) -> int:
+    """How many there are of each sign."""
+    return SIGNED[dtype.bits].highest - dtype.bits_of(math.inf)
+
+
+def _to_keys(source: Term, *, is_unsigned: bool) -> Term:
+    """Signed integers in the same order. Those of negative NaNs wrap around, so that every NaN is above infinity."""
+    dtype = source.dtype
+    if dtype.is_float:
+        return _mirrored(source.cast("bitcast", SIGNED[dtype.bits])) - _nans(dtype)
+    if dtype.bits < I16.bits:
+        return source.cast("extui" if is_unsigned else "extsi", I16)
+    return source + dtype.lowest if is_unsigned else source
+
+
+def _from_keys(keys: Term, dtype: DType, *, is_unsigned: bool) -> Term:
+    if dtype.is_float:
+        return _mirrored(keys + _nans(dtype)).cast("bitcast", dtype)
+    return keys + dtype.lowest if is_unsigned and keys.dtype is dtype else keys.to(dtype)
+
+
+def _sorted(keys: Term, axis: int, *, descending: bool) -> Term:
+    """The bitonic network in which all comparisons face one way. It suits any size: a lane with no partner stays."""
+    builder, shape, size = keys.builder, keys.shape, keys.shape[axis]
+    if size == 1:
+        return keys
+    lanes = builder.value(tt.RangeOp, [], shaped(I32, (size,)), start=0).reshape(
+        with_size((1,) * len(shape), axis, size)
+    )
+    with builder.loop((size - 1).bit_length(), carried=[keys]) as stage:
+        with builder.loop(stage.index + 1, carried=stage.carried) as step:
+            # A stage first compares the lanes of two sorted runs back to front, then at ever shorter distances.
+            distance = step.index.like(1) << (stage.index - step.index)
+            partners = lanes ^ step.index.eq(0).where(distance * 2 - 1, distance).to(I32)
+            partners = (partners < size).where(partners, lanes)
+            own, other = step.carried[0], step.carried[0].take(partners.broadcast(shape), axis)
+            takes_less = (lanes > partners if descending else lanes < partners).broadcast(shape)
+            step.carried = [takes_less.where(own.min(other), own.max(other))]
+        stage.carried = step.carried
+    return stage.carried[0]
+
+
+def _histogram(source: Term, bins: int) -> Term:
+    builder = source.builder
+    if bins <= _FEW_BINS:
+        with builder.loop(bins, carried=[builder.constant(0, I32, (bins,))]) as loop:
+            count = reduced(source.eq(loop.index.to(I32)).to(I32), "addi", 0)
+            loop.carried = [with_lane(loop.carried[0], [loop.index], count)]
+        return loop.carried[0]
+
+    def step(index: list[Term], counts: list[Term]) -> list[Term]:
+        value = builder.index(lane_at(source, index))
+        is_counted, place = (value >= 0) & (value < bins), [value.clamp(0, bins - 1)]
+        return [with_lane(counts[0], place, lane_at(counts[0], place) + is_counted.to(I32))]
+
+    reason = f"a histogram with more than {_FEW_BINS} bins"
+    return lane_by_lane(builder, source.shape, reason, [builder.constant(0, I32, (bins,))], step)[0]
