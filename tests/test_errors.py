@@ -105,7 +105,8 @@ def test_unknown_target():
 
 def test_a_block_that_does_not_fit(chip):
     message = r"capacity\]: double needs 512 KiB of UB; Ascend\w+ has (192|248) KiB\n.*values = tl.load.*131072 x f32"
-    with pytest.raises(TilewrightError, match=message + r"   512 KiB\n  help: BLOCK=32768 fits"):
+    fits = {"a2": 16384, "a5": 32768}[chip]
+    with pytest.raises(TilewrightError, match=message + f"   512 KiB\n  help: BLOCK={fits} fits"):
         double[(1,)](X, X.copy(), 8, 1 << 17)
 
 

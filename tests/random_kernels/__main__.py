@@ -2,6 +2,9 @@
 
 import argparse
 import sys
+from contextlib import nullcontext
+
+from splitting import split_at
 
 import tilewright
 from random_kernels.shrink import shrink
@@ -14,7 +17,13 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--chips", nargs="+", default=["a2", "a5"])
     parser.add_argument("--shrink", action="store_true", help="cut each such kernel down first")
+    parser.add_argument("--split", type=int, metavar="LANES", help="split every block that has more lanes")
     options = parser.parse_args()
+    with split_at(options.split) if options.split else nullcontext():
+        return run(options)
+
+
+def run(options):
     failures = 0
     for seed in range(options.first_seed, options.first_seed + options.count):
         program = generate(seed)

@@ -50,4 +50,5 @@ class Executable:
     frame_bytes: int
     workspace_bytes: int
     buffer_bytes: dict[Space, int]
+    is_fitted: bool
     warnings: tuple[Finding, ...]

@@ -14,5 +14,7 @@ class Compilation:
     multibuffer: bool
     huge_tensors: bool = False
     """Whether an argument has more elements than an int32 offset reaches."""
+    is_fitted: bool = False
+    """Whether blocks were split because the kernel didn't fit as written."""
     warnings: list[Finding] = field(default_factory=list)
     buffer_bytes: dict[Space, int] = field(default_factory=dict)

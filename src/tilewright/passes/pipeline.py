@@ -20,6 +20,7 @@ from tilewright.passes.expand_maps import expand_maps
 from tilewright.passes.expand_math import expand_math
 from tilewright.passes.expand_sorts import expand_sorts
 from tilewright.passes.fence_atomics import fence_atomics
+from tilewright.passes.fit import fit_blocks
 from tilewright.passes.fuse_moves import fuse_moves
 from tilewright.passes.halve_rows import halve_rows
 from tilewright.passes.inline import inline
@@ -48,6 +49,7 @@ TO_PTO: tuple[Pass, ...] = (
     lower_descriptors,
     carry_offsets,
     carry_bases,
+    fit_blocks,
     fence_atomics,
     analyze_accesses,
     simplify,

@@ -21,6 +21,14 @@ from tilewright.targets import Space
 _MOST_NOTES = 4
 
 
+class Overflow(TilewrightError):
+    """`excess` is what is needed over what there is, and `lanes` the size of the largest tile."""
+
+    def __init__(self, finding: Finding, excess: float, lanes: int) -> None:
+        super().__init__(finding)
+        self.excess, self.lanes = excess, lanes
+
+
 @dataclass
 class _Buffer:
     op: pto.AllocTileOp
@@ -71,7 +79,8 @@ def _fit(
         )
         doubled = [buffer for buffer in buffers if buffer.slots > 1]
         if not doubled:
-            raise TilewrightError(failure._replace(help="use smaller blocks"))
+            lanes = max(buffer.tile.rows * buffer.tile.cols for buffer in buffers)
+            raise Overflow(failure._replace(help="use smaller blocks"), needed / target.capacity[space], lanes)
         first_failure = first_failure or failure
         del max(doubled, key=lambda buffer: buffer.size).op.attributes["slots"]
     # The other buffers' double buffering is this compiler's own choice, and no concern of the user's.

@@ -61,6 +61,7 @@ class CompiledKernel:
         self.asm = _Texts(self)
         self.metadata = SimpleNamespace(
             **{**vars(options), "name": self.name, "target": backend.target, "shared": 0},
+            fitted=executable.is_fitted,
             buffer_bytes={space.name: executable.buffer_bytes.get(space, 0) for space in Space},
         )
 
@@ -134,7 +135,11 @@ class CompiledKernel:
             ids = (block % grid[0], block // grid[0] % grid[1], block // grid[0] // grid[1])
             return f"program {ids[0] if grid[1:] == (1, 1) else ids}"
 
-        (self._variants.get(variant) or self._load(variant)).launch(prod(grid), values, names, name_program)
+        loaded = self._variants.get(variant) or self._load(variant)
+        # Again, as the process may have become strict since the kernel was compiled.
+        for warning in loaded.executable.warnings:
+            settings.warn(warning)
+        loaded.launch(prod(grid), values, names, name_program)
 
     def _checked(self, given: Sequence[Any]) -> tuple[int, ...]:
         try:

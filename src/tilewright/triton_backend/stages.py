@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from triton.compiler.errors import CompilationError
@@ -22,6 +23,9 @@ from tilewright.native.executable import Executable
 from tilewright.passes import pipeline
 from tilewright.passes.analysis.provenance import STORAGE
 from tilewright.passes.compilation import Compilation
+from tilewright.passes.fit import LANE_LIMIT
+from tilewright.passes.fit.search import first_that_fits
+from tilewright.passes.plan_memory import Overflow
 from tilewright.runtime.cache import remember_code
 from tilewright.targets import find_target
 from tilewright.triton_backend.frontend import generate
@@ -57,30 +61,39 @@ class Stages:
         self.src, self.options, self.backend = src, options, backend
         self.storage, self.huge_tensors = storage, huge_tensors
 
-    def _lowered(self, stage: str, src: Any) -> tuple[ModuleOp, Compilation]:
+    def _lowered(self, stage: str, src: Any, lane_limit: int | None = None) -> tuple[ModuleOp, Compilation]:
         compilation = Compilation(find_target(self.options.arch), self.options.multibuffer, self.huge_tensors)
         module = generate(src, self.options, self.backend.get_module_map())
-        if self.storage:
-            functions(module)[0].attributes[STORAGE] = to_attribute(self.storage)
+        settings = {STORAGE: self.storage, LANE_LIMIT: lane_limit}
+        functions(module)[0].attributes.update({name: to_attribute(value) for name, value in settings.items() if value})
         pipeline.run(module, _PASSES[stage], compilation)
         return module, compilation
 
+    def fitted(self, stage: str) -> tuple[ModuleOp, Compilation]:
+        try:
+            return self._lowered(stage, self.src)
+        except Overflow as failure:
+            overflow = failure
+        advice = self._block_that_fits() or finding_of(overflow).help
+        try:
+            module, compilation = first_that_fits(overflow, partial(self._lowered, stage, self.src))
+        except Overflow as failure:
+            raise _CapacityError(finding_of(failure)._replace(help=f"this can't be split; {advice}")) from None
+        warning = finding_of(overflow)._replace(help=f"{advice}; otherwise Tilewright splits the blocks, unless strict")
+        compilation.is_fitted, compilation.warnings = True, [warning]
+        return module, compilation
+
     def text(self, stage: str) -> str:
-        return to_text(self._lowered(stage, self.src)[0])
+        return to_text(self.fitted(stage)[0])
 
     def executable(self) -> Executable:
         with _collector_paused():
-            return self._compile()
-
-    def _compile(self) -> Executable:
-        try:
-            module, compilation = self._lowered("pto", self.src)
-        except TilewrightError as failure:
-            finding = finding_of(failure)
-            if finding.kind != "capacity":
-                raise TilewrightError(finding) from None
-            raise _CapacityError(finding._replace(help=self._block_that_fits() or finding.help)) from None
-        return compile_kernel(functions(module)[0], compilation, host_cpu(), remember_code)
+            try:
+                module, compilation = self.fitted("pto")
+            except TilewrightError as failure:
+                # The passes' frames mean nothing to the user.
+                raise failure.with_traceback(None) from None
+            return compile_kernel(functions(module)[0], compilation, host_cpu(), remember_code)
 
     def _block_that_fits(self) -> str | None:
         """Halve the largest constant that looks like a block size until the kernel compiles."""
@@ -93,11 +106,8 @@ class Stages:
                 return None
             blocks = {**blocks, largest: blocks[largest] // 2}
             trial.constants = self.src.constants | blocks
-            try:
-                self._lowered("pto", trial)
-            except (TilewrightError, CompilationError):
-                continue
-            return (
-                ", ".join(f"{names[path[0]]}={size}" for path, size in blocks.items() if size != sizes[path]) + " fits"
-            )
+            with suppress(TilewrightError, CompilationError):
+                if not self._lowered("pto", trial)[1].warnings:
+                    changed = (f"{names[path[0]]}={size}" for path, size in blocks.items() if size != sizes[path])
+                    return f"{', '.join(changed)} fits"
         return None
