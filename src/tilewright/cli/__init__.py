@@ -7,7 +7,7 @@ import click
 
 import tilewright
 from tilewright.cli.script import run_program
-from tilewright.diagnostics import TilewrightError, error, finding_of, format_bytes
+from tilewright.diagnostics import TilewrightError, error, finding_of
 from tilewright.export import SUFFIXES, Exporter
 
 _SCRIPT_OWNS_THE_REST = {"allow_interspersed_args": False}
@@ -75,20 +75,27 @@ def opt(file: str, passes: str, target: str | None, multibuffer: bool | None, lo
     print(optimize(file, passes, target, multibuffer, locations=locations), end="")
 
 
-@command.command()
-@click.argument("topic", type=click.Choice(["targets"]), default="targets")
-def info(topic: str) -> None:
-    """List the chips."""
-    from tilewright.targets import FAMILIES, TARGETS, Space
+@command.command(short_help="List the chips, or what each operator becomes on them.")
+@click.option("--target", metavar="T", help="For ops: one chip. Default: a2 and a5.")
+@click.argument("topic", type=click.Choice(["targets", "ops"]), default="targets")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+def info(topic: str, names: tuple[str, ...], target: str | None) -> None:
+    """List the chips, or the named operators (by default all, which takes a minute or two at first).
 
-    rows = [("target", "family", "cube", "vector", *(space.name for space in Space), "also called")]
-    for name, target in TARGETS.items():
-        sizes = (format_bytes(target.capacity[space]) for space in Space)
-        cores = map(str, (target.cube_cores, target.vector_cores))
-        rows.append((name, target.family, *cores, *sizes, ", ".join(FAMILIES.get(name, ()))))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    Each operator is compiled for each type. It becomes tile instructions (tile), needs a loop on the scalar unit
+    (scalar), or is refused (-).
+    """
+    from tilewright.cli.info import aligned, operators, targets
+    from tilewright.targets import find_target
+
+    if topic == "targets":
+        if names or target:
+            raise click.UsageError("`info targets` takes nothing more")
+        print(aligned(targets()))
+        return
+    chips = [find_target(name) for name in ([target] if target else ["a2", "a5"])]
+    tilewright.activate(chips[0].name)
+    print("\n\n".join(aligned(operators(chip, names)) for chip in chips))
 
 
 def main() -> None:
