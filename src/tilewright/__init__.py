@@ -20,9 +20,10 @@ def activate(target: str | None = None, *, strict: bool = False) -> None:
             The default is `TRITON_ASCEND_ARCH`, or else `Ascend910B1`.
         strict: Raise `TilewrightError` for what would otherwise print a warning.
     """
-    from tilewright import settings, torch_device
+    from tilewright import settings, spawning, torch_device
     from tilewright.triton_backend import activation
 
     settings.configure(target, strict=strict)
     activation.install()
     torch_device.install()
+    spawning.activate_children(activate)

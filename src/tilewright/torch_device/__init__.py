@@ -27,8 +27,8 @@ def install() -> None:
 
 
 def can_host_a_device(torch: ModuleType) -> bool:
-    is_free = torch._C._get_privateuse1_backend_name() == "privateuseone"
-    return is_free and hasattr(torch._C, "_acc") and hasattr(torch.UntypedStorage, "_swap_data_ptr_")
+    is_recent = hasattr(torch._C, "_acc") and hasattr(torch.UntypedStorage, "_swap_data_ptr_")
+    return is_recent and torch._C._get_privateuse1_backend_name() == "privateuseone"
 
 
 def is_registered() -> bool:
@@ -43,7 +43,7 @@ def storage_holding(address: int) -> tuple[int, int] | None:
 def live_storages() -> list[tuple[int, int]]:
     """The start and the size in bytes of every live `npu` storage, in order of address."""
     memory = sys.modules.get(f"{__name__}.memory")
-    return sorted(memory.ledger.spans.copy().values()) if memory else []
+    return memory.ledger.spans() if memory else []
 
 
 def _exists(name: str) -> bool:
@@ -57,7 +57,7 @@ def _load() -> None:
 
 
 class _Finder:
-    """Serves the folder beside this file under the vendor's name."""
+    """Serves the folders beside this file under the vendor's names. It is asked last, so CANN's own come first."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, __path__) if name == "torch_npu" else None
+        return PathFinder.find_spec(name, __path__) if name in ("torch_npu", "tbe") else None

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
+import threading
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from tilewright.diagnostics import error
+from tilewright.native.abi import POISON
 
 _CPU = torch.device("cpu")
 _CPU_KERNEL = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -15,20 +19,41 @@ _set = torch.ops.aten.set_.source_Storage_storage_offset
 _storage_at = torch._C._construct_storage_from_data_pointer
 
 
+class _Allocation:
+    """Hangs on an `npu` storage, and so lives exactly as long."""
+
+    def __init__(self, host: torch.UntypedStorage) -> None:
+        self.host = host
+        ledger.add(self)
+
+
 class Ledger:
     """The live storages, and the figures that `torch.npu` reports."""
 
     def __init__(self) -> None:
-        self.spans: dict[int, tuple[int, int]] = {}
-        self.allocated = self.peak = 0
+        self._spans: dict[object, tuple[int, int]] = {}
+        # Freeing only appends here. Python code that ran then would swallow a Ctrl-C.
+        self._freed: list[object] = []
+        self._lock = threading.RLock()
+        self._allocated = self.peak = 0
 
-    def add(self, key: int, start: int, size: int) -> None:
-        self.spans[key] = start, size
-        self.allocated += _whole_blocks(size)
-        self.peak = max(self.peak, self.allocated)
+    def add(self, allocation: _Allocation) -> None:
+        size = allocation.host.nbytes()
+        with self._lock:
+            self._spans[weakref.ref(allocation, self._freed.append)] = allocation.host.data_ptr(), size
+            self._allocated += _whole_blocks(size)
+            self.peak = max(self.peak, self.allocated())
 
-    def remove(self, key: int) -> None:
-        self.allocated -= _whole_blocks(self.spans.pop(key)[1])
+    def allocated(self) -> int:
+        with self._lock:
+            while self._freed:
+                self._allocated -= _whole_blocks(self._spans.pop(self._freed.pop())[1])
+            return self._allocated
+
+    def spans(self) -> list[tuple[int, int]]:
+        with self._lock:
+            self.allocated()
+            return sorted(self._spans.values())
 
 
 def _whole_blocks(size: int) -> int:
@@ -36,17 +61,6 @@ def _whole_blocks(size: int) -> int:
 
 
 ledger = Ledger()
-
-
-class _Allocation:
-    """Hangs on an `npu` storage, and so lives exactly as long."""
-
-    def __init__(self, host: torch.UntypedStorage) -> None:
-        self.host, self._ledger = host, ledger
-        ledger.add(id(self), host.data_ptr(), host.nbytes())
-
-    def __del__(self) -> None:
-        self._ledger.remove(id(self))
 
 
 def check_device(device: torch.device) -> None:
@@ -80,9 +94,9 @@ def follow(storage: torch.UntypedStorage) -> None:
 
 
 def poison(host: torch.UntypedStorage, dtype: torch.dtype = torch.float32, start: int = 0) -> None:
-    """NaN in every floating-point type; true, or a large number, in the others."""
-    byte = 0xFF if dtype.is_floating_point or dtype.is_complex else 1 if dtype is torch.bool else 0x7F
-    torch.empty(0, dtype=torch.uint8, device=_CPU).set_(host)[start:].fill_(byte)
+    """As in the on-chip buffers, except that torch needs a boolean to be 0 or 1."""
+    byte = 1 if dtype is torch.bool else POISON
+    ctypes.memset(host.data_ptr() + start, byte, max(host.nbytes() - start, 0))
 
 
 def place(tensor: torch.Tensor, storage: Any, offset: int, shape: Sequence[int], strides: Sequence[int]) -> None:

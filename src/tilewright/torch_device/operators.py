@@ -21,13 +21,8 @@ _WHOLE = "convolution _convolution convolution_backward clone"
 _HOST_ARGUMENTS = ("indices", "lengths", "input_lengths", "target_lengths", "batch_sizes")
 """These may be on the CPU when the rest is on the device."""
 
-_libraries: list[torch.library.Library] = []
-"""A registration lasts as long as its library."""
 
-
-def register() -> None:
-    everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
-    _libraries.extend((everything, aten))
+def register(everything: torch.library.Library, aten: torch.library.Library) -> None:
     everything.fallback(_run, _KEY)
     # A generic kernel would win over the fallback.
     having = torch._C._dispatch_get_registrations_for_dispatch_key
@@ -174,6 +169,13 @@ def _resize(tensor: torch.Tensor, shape: list[int], **named: Any) -> torch.Tenso
     return tensor
 
 
+def _fill(tensor: torch.Tensor, value: complex) -> torch.Tensor:
+    """A card wraps an integer that is out of range, where the CPU kernel refuses it."""
+    wraps = type(value) is int and -(2**63) <= value < 2**63 and not tensor.is_floating_point()
+    memory.on_host(tensor).fill_(torch.tensor(value, device="cpu").to(tensor.dtype) if wraps else value)
+    return tensor
+
+
 def _set_storage(tensor: torch.Tensor, storage: Any, *layout: Any) -> torch.Tensor:
     storage = storage.untyped()
     if storage.device.type != "npu":
@@ -194,10 +196,12 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "copy_": _copy,
     "_copy_from": lambda source, target, non_blocking=False: _copy(target, source),
     "_to_copy": _convert,
+    "fill_.Scalar": _fill,
     "resize_": _resize,
     "set_": lambda tensor: _set_storage(tensor, memory.adopt(torch.UntypedStorage(0, device="cpu"))),
     "set_.source_Storage": _set_storage,
     "set_.source_Storage_storage_offset": _set_storage,
     "set_.source_Tensor": _set_tensor,
+    "_efficientzerotensor": lambda shape, **named: torch.zeros(shape, **named),
     "record_stream": lambda tensor, stream: None,
 }

@@ -1,0 +1,28 @@
+"""Carrying this process's settings into the ones that `multiprocessing` starts afresh."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+from tilewright import settings
+from tilewright.imports import when_imported
+
+
+@cache
+def activate_children(activate: Callable[..., None]) -> None:
+    class Activation:
+        """A child unpickles this before it imports the program's main module."""
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            chosen = settings.current()
+            return partial(activate, strict=chosen.strict), (chosen.target.name,)
+
+    def add_to_what_children_are_sent() -> None:
+        spawn: Any = sys.modules["multiprocessing.spawn"]
+        prepare = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: {**prepare(name), "tilewright": Activation()}
+
+    when_imported("multiprocessing.spawn", add_to_what_children_are_sent)

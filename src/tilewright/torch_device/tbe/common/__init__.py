@@ -1,0 +1,1 @@
+"""Only `platform` is here."""
