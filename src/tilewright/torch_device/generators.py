@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch._C import Generator as _TorchGenerator
 
-_TorchGenerator = torch._C.Generator
 _TorchGeneratorType: Any = type(_TorchGenerator)
 
 

@@ -42,6 +42,7 @@ from .utils import (
     device,
     device_count,
     device_of,
+    get_device_capability,
     get_device_limit,
     get_device_name,
     get_device_properties,
@@ -83,10 +84,6 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 
 def is_bf16_supported(including_emulation: bool = False) -> bool:
     return True
-
-
-def get_device_capability(device: Any = None) -> None:
-    """Ascend chips have no such number."""
 
 
 def _is_in_bad_fork() -> bool:

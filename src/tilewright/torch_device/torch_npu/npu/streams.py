@@ -19,10 +19,10 @@ _chosen: ContextVar[Stream | None] = ContextVar("stream", default=None)
 
 
 class Stream(torch.Stream):
-    def __new__(cls, device: Any = None, priority: int = 0, stream_id: int | None = None, **unused: object) -> Any:
+    def __new__(cls, device: Any = None, priority: int = 0, stream_id: int | None = None, **unused: object) -> Stream:
         number = next(_numbers) if stream_id is None else stream_id
         kind = int(torch._C._autograd.DeviceType.PrivateUse1)
-        self = super().__new__(cls, stream_id=number, device_index=_get_device_index(device), device_type=kind)
+        self: Stream = super().__new__(cls, stream_id=number, device_index=_get_device_index(device), device_type=kind)
         self.npu_stream, self.priority, self._previous = number, priority, []
         return self
 

@@ -64,6 +64,10 @@ def get_device_properties(device: Any = None) -> DeviceProperties:
     return DeviceProperties(name, _MEMORY_BYTES, target.cube_cores, target.vector_cores, target.vector_cores, _L2_BYTES)
 
 
+def get_device_capability(device: Any = None) -> None:
+    """Ascend chips have no such number."""
+
+
 def get_device_limit(device: Any) -> dict[str, int]:
     properties = get_device_properties(device)
     return {"cube_core_num": properties.cube_core_num, "vector_core_num": properties.vector_core_num}
