@@ -11,7 +11,7 @@ from pto_programs import Bench, numpy_type, positions, signless
 
 from tilewright.dtypes import F32, I32, INDEX, U8, DType
 from tilewright.isa import INSTRUCTIONS
-from tilewright.isa.declaration import EVERY_TYPE, Lanes, Use
+from tilewright.isa.declaration import EVERY_TYPE, FP8, Lanes, Use
 from tilewright.isa.tiles import Layout, Pointer, Tile, View, round_up
 from tilewright.native.abi import BUFFER_OFFSETS
 from tilewright.native.helpers import Helper
@@ -124,7 +124,7 @@ def cases(name, arch):
         for homes in _products(placed)
         if any(not _use(instruction, arch, homes, dtypes, all_modes[0]).problem() for dtypes in probes)
     ]
-    typings = _typings(instruction, itertools.product(legal, sorted(EVERY_TYPE, key=str)))
+    typings = _typings(instruction, itertools.product(legal, sorted(EVERY_TYPE | FP8, key=str)))
     uses = (_use(instruction, arch, *choice) for choice in itertools.product(placements, typings, all_modes))
     return list({label(use): use for use in uses if not use.problem()}.values())
 

@@ -10,7 +10,7 @@ from xdsl.dialects import func
 from tilewright.dialects import pto
 from tilewright.dialects.common import IR_TYPES, PtoPointer
 from tilewright.dialects.text import parse
-from tilewright.dtypes import BF16, BOOL, I8, I64, INDEX, SIGNED, DType
+from tilewright.dtypes import BF16, BOOL, F8E4M3, F8E5M2, I8, I64, INDEX, SIGNED, DType
 from tilewright.isa import INSTRUCTIONS
 from tilewright.isa.declaration import Use
 from tilewright.isa.tiles import Layout, Pointer, Tile, View
@@ -28,7 +28,8 @@ TARGETS = {Arch.A2A3: find_target("a2"), Arch.A5: find_target("a5")}
 
 
 def numpy_type(dtype):
-    return np.dtype(ml_dtypes.bfloat16 if dtype is BF16 else f"{dtype.kind[0].replace('s', 'i')}{dtype.size}")
+    extra = {BF16: ml_dtypes.bfloat16, F8E4M3: ml_dtypes.float8_e4m3fn, F8E5M2: ml_dtypes.float8_e5m2}
+    return np.dtype(extra.get(dtype) or f"{dtype.kind[0].replace('s', 'i')}{dtype.size}")
 
 
 def signless(dtype):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Kind = Literal["float", "signed", "unsigned"]
 
@@ -16,6 +16,7 @@ class DType:
     """As `.pto` text spells it."""
     kind: Kind
     bits: int
+    mantissa_bits: int = 0
 
     def __repr__(self) -> str:
         return self.name
@@ -27,6 +28,14 @@ class DType:
     @property
     def is_float(self) -> bool:
         return self.kind == "float"
+
+    @property
+    def is_fp8(self) -> bool:
+        return self.is_float and self.bits == 8
+
+    @property
+    def exponent_bias(self) -> int:
+        return (1 << self.bits - self.mantissa_bits - 2) - 1
 
     @property
     def lowest(self) -> int:
@@ -43,6 +52,8 @@ class DType:
         """`value`, wrapped or rounded to this type, as a signed integer that ends in its bits."""
         if not self.is_float:
             return (int(value) + (1 << 63)) % (1 << 64) - (1 << 63)
+        if self.is_fp8:
+            return int(as_fp8(value, self).view("u1"))
         code = "e" if self is F16 else "f"
         try:
             bits = int.from_bytes(struct.pack(f"<{code}", value), "little")
@@ -56,6 +67,8 @@ class DType:
         """`value`, wrapped or rounded to this type."""
         if not self.is_float:
             return self.wrap(int(value))
+        if self.is_fp8:
+            return float(as_fp8(value, self))
         bits = self.bits_of(value) << (16 if self is BF16 else 0)
         rounded: float = struct.unpack_from("<e" if self is F16 else "<f", bits.to_bytes(4, "little"))[0]
         return rounded
@@ -64,11 +77,28 @@ class DType:
 BOOL = DType("i1", "unsigned", 1)
 I8, I16, I32, I64 = (DType(f"i{bits}", "signed", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (DType(f"ui{bits}", "unsigned", bits) for bits in (8, 16, 32, 64))
-F16 = DType("f16", "float", 16)
-BF16 = DType("bf16", "float", 16)
-F32 = DType("f32", "float", 32)
+F16 = DType("f16", "float", 16, 10)
+BF16 = DType("bf16", "float", 16, 7)
+F32 = DType("f32", "float", 32, 23)
+F8E4M3 = DType("f8E4M3FN", "float", 8, 3)
+"""Without infinities."""
+F8E5M2 = DType("f8E5M2", "float", 8, 2)
 INDEX = DType("index", "signed", 64)
 
 SIGNED = {dtype.bits: dtype for dtype in (I8, I16, I32, I64)}
 UNSIGNED = {dtype.bits: dtype for dtype in (U8, U16, U32, U64)}
-BY_NAME = {dtype.name: dtype for dtype in (BOOL, *SIGNED.values(), *UNSIGNED.values(), F16, BF16, F32, INDEX)}
+_FLOATS = (F8E4M3, F8E5M2, F16, BF16, F32)
+BY_NAME = {dtype.name: dtype for dtype in (BOOL, *SIGNED.values(), *UNSIGNED.values(), *_FLOATS, INDEX)}
+LARGEST_FP8 = {F8E4M3: 448.0, F8E5M2: 57344.0}
+"""Larger finite numbers saturate, as they do on the chip."""
+
+
+def as_fp8(values: Any, dtype: DType) -> Any:
+    """A NumPy array of the nearest numbers. Only fp8 pays for importing these libraries."""
+    import ml_dtypes
+    import numpy as np
+
+    values, limit = np.asarray(values, np.float64), LARGEST_FP8[dtype]
+    if dtype is F8E4M3:
+        return values.clip(-limit, limit).astype(ml_dtypes.float8_e4m3fn)
+    return np.where(np.isinf(values), values, values.clip(-limit, limit)).astype(ml_dtypes.float8_e5m2)

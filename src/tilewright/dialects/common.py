@@ -22,6 +22,8 @@ Shape = tuple[int, ...]
 IR_TYPES: dict[DType, Attribute] = {
     dtypes.BOOL: builtin.i1,
     dtypes.INDEX: builtin.IndexType(),
+    dtypes.F8E4M3: builtin.f8E4M3FN,
+    dtypes.F8E5M2: builtin.f8E5M2,
     dtypes.F16: builtin.f16,
     dtypes.BF16: builtin.bf16,
     dtypes.F32: builtin.f32,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, DType
+from tilewright.dtypes import BF16, F8E4M3, F8E5M2, F16, F32, I8, I16, I32, I64, U8, U16, U32, DType, as_fp8
 from tilewright.isa.declaration import Cost, Instruction, Lanes, Mode, Use, dst, src
 from tilewright.isa.rules import placed, same_valid
 from tilewright.targets import Arch
@@ -22,7 +22,17 @@ _ON_EVERY_CHIP = {
     I32: (F32, I16, I64),
     I64: (F32, I32),
 }
-_ALSO_ON_A5 = {BF16: (F16,), I8: (I16, I32), U8: (U16,), I16: (U8, U32, I32), I32: (U16, U8), U32: (U8, U16, I16)}
+_ALSO_ON_A5 = {
+    F32: (F8E4M3, F8E5M2),
+    F8E4M3: (F32,),
+    F8E5M2: (F32,),
+    BF16: (F16,),
+    I8: (I16, I32),
+    U8: (U16,),
+    I16: (U8, U32, I32),
+    I32: (U16, U8),
+    U32: (U8, U16, I16),
+}
 CONVERSIONS: Mapping[Arch, Mapping[DType, tuple[DType, ...]]] = {
     Arch.A2A3: _ON_EVERY_CHIP,
     Arch.A5: {
@@ -38,6 +48,8 @@ def _convert(x: Any, *, rmode: str, satmode: str, out: Any) -> Any:
     from_float, to_float = x.dtype.kind not in "iu", out.dtype.kind not in "iu"
     if from_float and (not to_float or x.dtype == out.dtype):
         x = _ROUNDINGS[rmode](x.astype(np.float64))
+    if to_float and out.dtype.itemsize == 1:
+        return as_fp8(x, F8E4M3 if "e4m3" in out.dtype.name else F8E5M2)
     if not to_float and satmode == "ON":
         limits = np.iinfo(out.dtype)
         exact = map(int, np.nan_to_num(x).ravel().tolist())

@@ -14,6 +14,7 @@ from tilewright.dtypes import BF16, F16, F32, I32, U8, U32
 from tilewright.isa.declaration import (
     BYTES,
     EVERY_TYPE,
+    FP8,
     UP_TO_32_BITS,
     Cost,
     Instruction,
@@ -99,6 +100,8 @@ _ONE_ELEMENT = scratch(lambda use: Tile.holding(1, 1, use.dtype("dst")))
 INSTRUCTIONS = (
     _comparison("tcmp", "Compare two tiles", src("src0"), src("src1"), "src0 src1"),
     _comparison("tcmps", "Compare a tile with a scalar", src(), scalar(), "src"),
-    _selection("tsel", "Choose between two tiles", (src("src0"), src("src1"), _CMPMASK), "src0 src1 dst", EVERY_TYPE),
+    _selection(
+        "tsel", "Choose between two tiles", (src("src0"), src("src1"), _CMPMASK), "src0 src1 dst", EVERY_TYPE | FP8
+    ),
     _selection("tsels", "Choose a tile or a scalar", (src(), _ONE_ELEMENT, scalar()), "src dst", EVERY_TYPE - {BF16}),
 )

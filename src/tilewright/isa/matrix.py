@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tilewright.dtypes import F32, I8, I32
-from tilewright.isa.declaration import Cost, Instruction, Lanes, Use, dst, per_chip, src
+from tilewright.isa.declaration import Cost, Instruction, Lanes, Use, and_fp8, dst, per_chip, src
 from tilewright.isa.move import CUBE_INPUTS
 from tilewright.isa.rules import placed, same_type
 from tilewright.isa.tiles import Layout
@@ -56,7 +56,7 @@ INSTRUCTIONS = (
         "tmatmul",
         "Matrix product",
         (src("lhs"), src("rhs"), dst()),
-        per_chip(CUBE_INPUTS),
+        and_fp8(per_chip(CUBE_INPUTS)),
         _product,
         Lanes.ROW_AND_COLUMN,
         Cost.FRACTALS,
@@ -67,7 +67,7 @@ INSTRUCTIONS = (
         "tmatmul.acc",
         "Matrix product, added to an accumulator",
         (src("acc"), src("lhs"), src("rhs"), dst()),
-        per_chip(CUBE_INPUTS),
+        and_fp8(per_chip(CUBE_INPUTS)),
         lambda acc, a, b, out: acc + _product(a, b, out=out),
         Lanes.ROW_AND_COLUMN,
         Cost.FRACTALS,

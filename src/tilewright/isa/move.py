@@ -10,6 +10,7 @@ from tilewright.dtypes import BF16, F16, F32, I8, I32
 from tilewright.isa.declaration import (
     BYTES,
     EVERY_TYPE,
+    FP8,
     UP_TO_32_BITS,
     Cost,
     Instruction,
@@ -17,6 +18,7 @@ from tilewright.isa.declaration import (
     Mode,
     Rule,
     Use,
+    and_fp8,
     dst,
     per_chip,
     scalar,
@@ -64,7 +66,7 @@ def _routed(*allowed: tuple[Space, Space]) -> Rule:
             return f"it can't turn {source.layout.name} into {result.layout.name} in {result.space.name}"
         if source.space is Space.L0C:
             return accumulator_problem(use)
-        if result.layout.is_boxed and source.dtype not in CUBE_INPUTS:
+        if result.layout.is_boxed and source.dtype not in CUBE_INPUTS | FP8:
             return f"the cube takes no {source.dtype}"
         return same_type("src dst")(use)
 
@@ -122,7 +124,7 @@ INSTRUCTIONS = (
         "tmov",
         "Copy a tile, changing its buffer or layout",
         (src(), dst()),
-        per_chip(EVERY_TYPE),
+        and_fp8(per_chip(EVERY_TYPE)),
         lambda x, accToVecMode, out: x[: out.shape[0], : out.shape[1]].astype(out.dtype),
         Lanes.SAME,
         Cost.TRANSFER,
@@ -134,7 +136,7 @@ INSTRUCTIONS = (
         "textract",
         "Copy a window of a tile",
         (src(), scalar("row"), scalar("col"), dst()),
-        per_chip(CUBE_INPUTS),
+        and_fp8(per_chip(CUBE_INPUTS)),
         lambda x, row, col, out: x[row : row + out.shape[0], col : col + out.shape[1]],
         Lanes.MOVED,
         Cost.TRANSFER,
@@ -145,7 +147,7 @@ INSTRUCTIONS = (
         "tinsert",
         "Copy a tile into a window of another",
         (src(), scalar("row"), scalar("col"), dst()),
-        per_chip(CUBE_INPUTS),
+        and_fp8(per_chip(CUBE_INPUTS)),
         _insert,
         Lanes.MOVED,
         Cost.TRANSFER,
@@ -156,7 +158,7 @@ INSTRUCTIONS = (
         "ttrans",
         "Transpose",
         (src(), scratch(_transpose_scratch), dst()),
-        per_chip(UP_TO_32_BITS),
+        and_fp8(per_chip(UP_TO_32_BITS)),
         lambda x, out: x.T,
         Lanes.MOVED,
         Cost.REPEATS,
@@ -166,7 +168,7 @@ INSTRUCTIONS = (
         "tgather",
         "Read elements of a tile, by their offsets in its storage",
         (src(), src("idx"), scratch(_scaled_indices), dst()),
-        per_chip(UP_TO_32_BITS - BYTES, EVERY_TYPE),
+        and_fp8(per_chip(UP_TO_32_BITS - BYTES, EVERY_TYPE)),
         _gather,
         Lanes.INDEXED,
         Cost.ELEMENTS,

@@ -9,7 +9,7 @@ from functools import partial
 
 from llvmlite import ir
 
-from tilewright.dtypes import BF16, F16, F32, DType
+from tilewright.dtypes import BF16, F8E4M3, F8E5M2, F16, F32, DType
 from tilewright.native.cpu import Cpu
 from tilewright.native.emit import FLOAT, HALF, WORD, Type, Value
 
@@ -17,27 +17,32 @@ SHORT = ir.IntType(16)
 
 
 def storage_type(dtype: DType) -> Type:
-    """16-bit floats are kept as their bits, and computed with as f32."""
+    """Narrower floats are kept as their bits, and computed with as f32."""
     return FLOAT if dtype is F32 else ir.IntType(dtype.bits)
 
 
 def widened(bits: Value, dtype: DType, cpu: Cpu) -> Value:
     if dtype is BF16:
         return (bits.resized(WORD, signed=False) << 16).cast("bitcast", FLOAT)
-    if dtype is not F16:
+    if dtype is F32 or not dtype.is_float:
         return bits
-    if cpu.converts_half:
+    if dtype is F16 and cpu.converts_half:
         return bits.cast("bitcast", HALF).cast("fpext", FLOAT)
-    word = bits.resized(WORD, signed=False)
-    magnitude = (word & 0x7FFF) << 13
-    finite = (magnitude.cast("bitcast", FLOAT) * 2.0**112).cast("bitcast", WORD)
-    magnitude = (magnitude >= 0x7C00 << 13).where(magnitude | 0x7F800000, finite)
-    return (magnitude | (word & 0x8000) << 16).cast("bitcast", FLOAT)
+    word, sign = bits.resized(WORD, signed=False), 1 << dtype.bits - 1
+    magnitude = (word & sign - 1) << F32.mantissa_bits - dtype.mantissa_bits
+    finite = (magnitude.cast("bitcast", FLOAT) * 2.0 ** (F32.exponent_bias - dtype.exponent_bias)).cast("bitcast", WORD)
+    magnitude = ((word & sign - 1) >= _past_finite(dtype)).where(magnitude | 0x7F800000, finite)
+    return (magnitude | (word & sign) << 32 - dtype.bits).cast("bitcast", FLOAT)
+
+
+def _past_finite(dtype: DType) -> int:
+    """The bits of infinity, or of NaN in a type without one."""
+    return 0x7F if dtype is F8E4M3 else 2 * dtype.exponent_bias + 1 << dtype.mantissa_bits
 
 
 def narrowed(value: Value, dtype: DType, cpu: Cpu) -> Value:
-    """Rounds to nearest, ties to even."""
-    if dtype not in (F16, BF16):
+    """Rounds to nearest, ties to even. fp8 saturates."""
+    if dtype is F32 or not dtype.is_float:
         return value
     if dtype is F16 and cpu.converts_half:
         return value.cast("fptrunc", HALF).cast("bitcast", SHORT)
@@ -45,12 +50,16 @@ def narrowed(value: Value, dtype: DType, cpu: Cpu) -> Value:
     if dtype is BF16:
         rounded = word + (word >> 16 & 1) + 0x7FFF
         return (value.ne(value).where(0x7FC00000, rounded) >> 16).resized(SHORT)
-    magnitude = word & 0x7FFFFFFF
-    normal = (magnitude + (magnitude >> 13 & 1) + (0xFFF - (112 << 23))) >> 13
-    subnormal = (magnitude.cast("bitcast", FLOAT) + 0.5).cast("bitcast", WORD) - 0x3F000000
-    too_big = (magnitude > 0x7F800000).where(word.like(0x7E00), 0x7C00)
-    half = (magnitude >= 0x47800000).where(too_big, (magnitude < 0x38800000).where(subnormal, normal))
-    return (half | word >> 16 & 0x8000).resized(SHORT)
+    magnitude, sign, past = word & 0x7FFFFFFF, 1 << dtype.bits - 1, _past_finite(dtype)
+    dropped, rebias = F32.mantissa_bits - dtype.mantissa_bits, F32.exponent_bias - dtype.exponent_bias << 23
+    normal = (magnitude + (magnitude >> dropped & 1) + ((1 << dropped - 1) - 1 - rebias)) >> dropped
+    # The last place of this sum is worth the type's smallest number.
+    anchor = 2.0 ** (dropped + 1 - dtype.exponent_bias)
+    subnormal = (magnitude.cast("bitcast", FLOAT) + anchor).cast("bitcast", WORD) - F32.bits_of(anchor)
+    bits = (magnitude < rebias + (1 << 23)).where(subnormal, normal).min(past - dtype.is_fp8)
+    bits = magnitude.eq(0x7F800000).where(past, bits) if dtype is F8E5M2 else bits
+    bits = (magnitude > 0x7F800000).where(past | 1 << dtype.mantissa_bits - 1, bits)
+    return (bits | word >> 32 - dtype.bits & sign).resized(storage_type(dtype))
 
 
 def converted(value: Value, source: DType, result: DType, *, saturates: bool = False) -> Value:

@@ -8,9 +8,11 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import element_of, producer, shape_of
+from tilewright.dialects.common import dtype_of, element_of, producer, shape_of
 from tilewright.dialects.control import retype, walk
 from tilewright.dialects.fold import constant_of
+from tilewright.dtypes import F32
+from tilewright.isa.transfer import FROM_ACCUMULATOR
 from tilewright.passes.analysis.accumulators import Chains, Occupancy, find_chains
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.compilation import Compilation
@@ -79,7 +81,8 @@ def _leave_cube(builder: Builder, value: SSAValue, chains: Chains, occupancy: Oc
     for op, index in uses:
         if (op, index) in chains.links:
             continue
-        narrowed = [use.operation for use in op.results[0].uses] if op.name == "arith.truncf" else [op]
+        narrows = op.name == "arith.truncf" and dtype_of(op.results[0].type) in FROM_ACCUMULATOR[F32]
+        narrowed = [use.operation for use in op.results[0].uses] if narrows else [op]
         if is_final and all(_can_write_from_l0c(value, user, occupancy) for user in narrowed):
             for write in narrowed:
                 write.operands[1] = value

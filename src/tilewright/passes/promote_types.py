@@ -14,9 +14,11 @@ from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.common import is_tensor, shaped
 from tilewright.dialects.control import walk
-from tilewright.dtypes import BOOL, F32, I16, I32, DType
+from tilewright.dtypes import BOOL, F16, F32, I16, I32, DType
 from tilewright.isa.masks import orders_int32
+from tilewright.isa.tiles import round_up
 from tilewright.passes.analysis.choices import CHOICES, combining_op, has_instruction, has_reduction
+from tilewright.passes.analysis.cube_tiles import cube_granule
 from tilewright.passes.compilation import Compilation
 from tilewright.targets import Arch
 
@@ -28,6 +30,8 @@ def promote_types(kernel: func.FuncOp, compilation: Compilation) -> None:
         result = None
         if isinstance(op, tt.ReduceOp):
             result = _reduction(op, operands[0], arch)
+        elif isinstance(op, tt.DotOp):
+            result = _product(*operands)
         elif arith.is_lanewise(op) and not isinstance(op, arith.CastOp) and is_tensor(op.results[0]):
             result = _lanewise(arith.mnemonic(op), operands, arch)
         if result is not None:
@@ -86,6 +90,16 @@ def _by_equality(name: str, left: Term, right: Term) -> Term:
         left, right, at_most = right, left, not at_most
     holds = (left.min(right) if at_most else left.max(right)).eq(left)
     return holds if name in ("cmpi.sle", "cmpi.sge") else ~holds
+
+
+def _product(lhs: Term, rhs: Term, start: Term) -> Term | None:
+    """f16 holds all of fp8. It serves where the two formats meet, or where fp8's padding is not the accumulator's."""
+    granules = cube_granule(lhs.dtype), cube_granule(start.dtype)
+    if lhs.dtype is rhs.dtype and all(
+        len({round_up(n, granule) for granule in granules}) == 1 for n in start.shape[-2:]
+    ):
+        return None
+    return start.builder.value(tt.DotOp, [lhs.to(F32).to(F16), rhs.to(F32).to(F16), start], start.type)
 
 
 _ON_BOOLEANS = {"ori": "maxui", "andi": "minui"}

@@ -41,7 +41,7 @@ def read(selection: Selection, op: tt.ReadOp) -> InL1:
     tile = builder.allocate(cube_tile(window.shape, dtype_of(op.result.type), Space.L1))
 
     def partly() -> None:
-        builder.emit("texpands", selection.scalar(op.other), tile)
+        builder.fill(tile, selection.scalar(op.other))
         _transfer(selection, tile, window, loads=True)
 
     builder.branch(window.is_full(), lambda: _transfer(selection, tile, whole(window), loads=True), partly)

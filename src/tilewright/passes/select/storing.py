@@ -42,8 +42,8 @@ def fill(selection: Selection, tensor: Stored, scalar: Term) -> None:
     builder, spec = selection.builder, tensor.spec
     if tensor.dtype is BOOL:
         builder.emit("texpands", scalar.cast("extsi", I8), tensor.tile)
-    elif can(selection, "texpands", tensor.dtype):
-        builder.emit("texpands", scalar, tensor.tile)
+    elif tensor.dtype.is_fp8 or can(selection, "texpands", tensor.dtype):
+        builder.fill(tensor.tile, scalar)
     elif tensor.dtype is I64 and scalar.constant in (0, -1):
         halves = replace(spec, dtype=I32, cols=spec.cols * 2, valid_cols=spec.cols * 2)
         builder.emit("texpands", scalar.to(I32), builder.part(tensor.tile, halves))

@@ -10,7 +10,7 @@ from tilewright.dialects import pto
 from tilewright.dialects.build import Builder, Term
 from tilewright.dialects.common import IR_TYPES, PtoPointer, producer, shaped
 from tilewright.dialects.pto.instructions import operand_type
-from tilewright.dtypes import DType
+from tilewright.dtypes import I8, DType
 from tilewright.isa import INSTRUCTIONS
 from tilewright.isa.declaration import Use
 from tilewright.isa.tiles import Layout, Tile, round_up
@@ -64,6 +64,12 @@ class TileBuilder(Builder):
         attributes = {mode: spellings[mode](choice) for mode, choice in modes.items()}
         ordered = [given[operand.name] for operand in instruction.operands]
         self.op(pto.INSTRUCTION_OPS[name], ordered, (), (), None, **attributes)
+
+    def fill(self, tile: Term, scalar: Term) -> None:
+        """`texpands` takes no fp8, but its bits serve as well."""
+        if scalar.dtype.is_fp8:
+            tile, scalar = self.viewed_as(tile, I8), scalar.cast("bitcast", I8)
+        self.emit("texpands", scalar, tile)
 
     def element(self, name: str, source: Term, offset: Extent, dtype: DType, **attributes: object) -> Term:
         return self.value(pto.INSTRUCTION_OPS[name], [source, self.index(offset)], shaped(dtype), **attributes)

@@ -26,12 +26,13 @@ from tilewright.triton_backend.frontend.arithmetic import ArithmeticSemantic
 from tilewright.triton_backend.frontend.atomics import AtomicSemantic
 from tilewright.triton_backend.frontend.builder import TritonBuilder
 from tilewright.triton_backend.frontend.handles import Value
+from tilewright.triton_backend.frontend.scaled_dot import ScaledDotSemantic
 from tilewright.triton_backend.frontend.structure import Context
 from tilewright.triton_backend.frontend.syntax import ForkGenerator
 from tilewright.triton_backend.options import Options
 
 
-class _Semantic(ArithmeticSemantic, AtomicSemantic, TritonSemantic):
+class _Semantic(ArithmeticSemantic, ScaledDotSemantic, AtomicSemantic, TritonSemantic):
     def arange(self, start: int, end: int, **keywords: Any) -> Any:
         if isinstance(start, int) and isinstance(end, int) and 0 <= start < end < 2**31:
             block = tl.block_type(tl.int32, [end - start])

@@ -9,11 +9,14 @@ import triton.language as tl
 from triton.language.semantic import TritonSemantic
 from xdsl.ir import Attribute
 
+from tilewright.diagnostics import error
 from tilewright.dialects import arith
-from tilewright.dialects.common import dtype_of
-from tilewright.dtypes import F32
+from tilewright.dialects.common import IR_TYPES, dtype_of
+from tilewright.dtypes import F8E4M3, F8E5M2, F32
+from tilewright.targets import Arch, find_target
 from tilewright.triton_backend.frontend.handles import Value, unwrap
 from tilewright.triton_backend.frontend.structure import StructureBuilder
+from tilewright.triton_backend.options import Options
 
 
 class ArithmeticSemantic(TritonSemantic):
@@ -73,6 +76,21 @@ class ArithmeticSemantic(TritonSemantic):
 
 
 class ArithmeticBuilder(StructureBuilder):
+    options: Options
+
+    def require_a5(self, what: str) -> None:
+        if (target := find_target(self.options.arch)).arch is not Arch.A5:
+            help = "the Ascend950 family has it: run with --target a5"
+            raise error("unsupported", f"{target.name} has no {what}", self.context.user_line, help)
+
+    def get_fp8e4nv_ty(self) -> Attribute:
+        self.require_a5("fp8")
+        return IR_TYPES[F8E4M3]
+
+    def get_fp8e5_ty(self) -> Attribute:
+        self.require_a5("fp8")
+        return IR_TYPES[F8E5M2]
+
     def create_library_call(self, function: str, operands: Sequence[Value], result: Attribute) -> Value:
         return Value(self.ops.value(arith.LibraryCallOp, unwrap(operands), result, function=function).value)
 

@@ -12,6 +12,8 @@ from tilewright.dialects import tt
 from tilewright.dialects.build import Term
 from tilewright.dialects.common import IR_TYPES, PointerType, TritonPointer, dtype_of, element_of, shaped
 from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
+from tilewright.isa.declaration import FP8
+from tilewright.isa.move import CUBE_INPUTS
 from tilewright.triton_backend.frontend.arithmetic import ArithmeticBuilder
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
 from tilewright.triton_backend.frontend.printing import PrintBuilder
@@ -65,7 +67,6 @@ _USER_NAMES = {
     "block": "tl.map_elementwise",
     "double": "fp64, which Ascend doesn't have,",
     "fp64": "fp64, which Ascend doesn't have,",
-    "fp8": "fp8",
 }
 """What the user wrote, by a part of the name of the method that it comes down to."""
 
@@ -180,7 +181,7 @@ class TritonBuilder(ArithmeticBuilder, PrintBuilder, RearrangingBuilder):
     def create_dot(self, lhs: Value, rhs: Value, accumulator: Value, *precision: object) -> Value:
         """The cube accumulates in 32 bits, whatever the result's type."""
         start = self._term(accumulator)
-        if self._term(lhs).dtype not in (I8, F16, BF16, F32) or len(start.shape) > 3:
+        if self._term(lhs).dtype not in CUBE_INPUTS | FP8 or len(start.shape) > 3:
             raise self.unsupported(f"tl.dot of {self._term(lhs).dtype} with {len(start.shape)} axes")
         wide = start.to(F32) if start.dtype.is_float else start
         return Value(self.ops.value(tt.DotOp, [lhs.ssa, rhs.ssa, wide], wide.type).to(start.dtype).value)
