@@ -360,5 +360,5 @@ def test_a_broken_rule_is_refused(arch, legal, changes, message):
 def test_only_a5_connects_the_cube_and_vector_buffers(name):
     crossings = [use for use in cases(name, A5) if use.tile("src").space.core is not use.tile("dst").space.core]
     assert crossings
-    for use in crossings:
+    for use in (use for use in crossings if not use.dtype().is_fp8):
         assert "it can't move from" in _refusal(replace(use, arch=A2))

@@ -25,3 +25,14 @@ func.func @widened_lanes(%x: tensor<8xi32>, %limit: i64, %out: tensor<8x!tt.ptr<
   tt.store %out, %x, %live : (tensor<8x!tt.ptr<i32>>, tensor<8xi32>, tensor<8xi1>) -> ()
   func.return
 }
+
+// CHECK-LABEL: @by_floats
+// CHECK-NOT: arith.remsi
+// CHECK-COUNT-2: arith.divf
+// CHECK-NOT: arith.remsi
+// CHECK: tt.store
+func.func @by_floats(%x: tensor<8xi32>, %y: tensor<8xi32>, %out: tensor<8x!tt.ptr<i32>>, %live: tensor<8xi1>) {
+  %rest = arith.remsi %x, %y : tensor<8xi32>
+  tt.store %out, %rest, %live : (tensor<8x!tt.ptr<i32>>, tensor<8xi32>, tensor<8xi1>) -> ()
+  func.return
+}

@@ -19,3 +19,11 @@ func.func @scalar(%x: f32) {
   %y = math.exp %x : f32
   func.return
 }
+
+// CHECK-LABEL: @library_call
+// CHECK-NOT: math.libdevice
+// CHECK: arith.cmpf une, %x, %x
+func.func @library_call(%x: tensor<8xf32>) {
+  %y = math.libdevice %x {function = "isnan"} : (tensor<8xf32>) -> tensor<8xi1>
+  func.return
+}
