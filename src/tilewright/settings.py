@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from tilewright.diagnostics import Finding, TilewrightError, error
@@ -22,6 +24,7 @@ class Settings:
 
 
 _current: Settings | None = None
+_is_muted = ContextVar("is_muted", default=False)
 listeners: list[Callable[[Finding], None]] = []
 """Each is told of every warning that is printed."""
 
@@ -45,6 +48,8 @@ def is_configured() -> bool:
 def warn(finding: Finding) -> None:
     """Print a finding once for its kind and line, or raise it in strict mode."""
     settings = current()
+    if _is_muted.get():
+        return
     if settings.strict:
         raise TilewrightError(finding)
     site = (finding.kind, finding.notes[0].location if finding.notes else finding.message)
@@ -54,6 +59,21 @@ def warn(finding: Finding) -> None:
         print(finding, file=sys.stderr)
         for listener in listeners:
             listener(finding)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """No warnings, for launches that are only trials."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
+
+
+def dumps_passes(kernel: str) -> bool:
+    """`MLIR_ENABLE_DUMP` is on for every kernel, or names one."""
+    return os.environ.get("MLIR_ENABLE_DUMP") in ("1", "true", kernel)
 
 
 def hint(message: str) -> None:

@@ -33,11 +33,11 @@ def _fingerprint() -> bytes:
     return digest.digest()
 
 
-def remember(key: str, make: Callable[[], T]) -> T:
+def remember(key: str, make: Callable[[], T], *, afresh: bool = False) -> T:
     name = hashlib.sha256(_fingerprint() + key.encode(errors="backslashreplace")).hexdigest()
     path = directory() / name
     with contextlib.suppress(OSError):
-        stored = path.read_bytes()
+        stored = b"" if afresh else path.read_bytes()
         if stored[:_DIGEST_BYTES] == _seal(name, stored[_DIGEST_BYTES:]):
             found: T = pickle.loads(stored[_DIGEST_BYTES:])
             return found

@@ -47,6 +47,7 @@ class _Array:
 
     def __init__(self, array: np.ndarray[Any, Any]) -> None:
         self.base, self.shape, self.dtype = array, array.shape, _ElementType(array.dtype)
+        self.data, self.device = array, "cpu"
 
     def data_ptr(self) -> int:
         """Alignment counts from the start of the storage, so that the host's addresses never decide anything."""
@@ -55,10 +56,22 @@ class _Array:
     def stride(self) -> tuple[int, ...]:
         return tuple(stride // self.base.itemsize for stride in self.base.strides)
 
+    def element_size(self) -> int:
+        return self.base.itemsize
 
-def _as_triton_takes_it(value: Any) -> Any:
+    def zero_(self) -> None:
+        self.base.fill(0)
+
+    def clone(self) -> _Array:
+        return _Array(self.base.copy())
+
+    def copy_(self, other: _Array) -> None:
+        self.base[...] = other.base
+
+
+def as_triton_takes_it(value: Any) -> Any:
     if isinstance(value, tuple):
-        items = [_as_triton_takes_it(item) for item in value]
+        items = [as_triton_takes_it(item) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     return _Array(value) if isinstance(value, np.ndarray) else value.item() if isinstance(value, np.generic) else value
 
@@ -74,7 +87,7 @@ def specializer(native: Callable[..., Any]) -> Callable[..., Any]:
         try:
             if isinstance(value, np.ndarray):
                 return of_array(backend, value.dtype, is_const)
-            return native(backend, _as_triton_takes_it(value), is_const, specialize_value, False)
+            return native(backend, as_triton_takes_it(value), is_const, specialize_value, False)
         except KeyError:
             raise wrong_argument(f"a kernel can't take a tensor of {getattr(value, 'dtype', 'this type')}") from None
 
@@ -85,13 +98,17 @@ def let_descriptors_take_arrays(descriptor: Any) -> None:
     validate, from_tensor = descriptor.__post_init__, descriptor.from_tensor
 
     def post_init(self: Any) -> None:
-        self.base = _as_triton_takes_it(self.base)
+        self.base = as_triton_takes_it(self.base)
         validate(self)
 
     descriptor.__post_init__ = post_init
     descriptor.from_tensor = staticmethod(
-        lambda tensor, *rest, **named: from_tensor(_as_triton_takes_it(tensor), *rest, **named)
+        lambda tensor, *rest, **named: from_tensor(as_triton_takes_it(tensor), *rest, **named)
     )
+
+
+def taking_an_array(reinterpret: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda tensor, dtype: reinterpret(as_triton_takes_it(tensor), dtype)
 
 
 def check_type(name: str, kind: Any, value: Any) -> None:

@@ -22,7 +22,13 @@ _IGNORED = """
     enable_vf_fusion add_auto_scheduling hfusion_enable_multiple_consumer_fusion parallel_mode force_simt_only
     force_simt_template enable_sync_block_lock shared_mem_dynamic_size enable_bishengir_simt_optimization
     compile_mode mix_mode simt_stack_limit use_bytecode enable_simt_reorder_instruction disable_fma
+    deprecated_fp8_dtypes
 """
+_FIXED = """
+    supported_fp8_dtypes default_dot_input_precision allowed_dot_input_precisions max_num_imprecise_acc_default
+"""
+"""The vendor's take these too, but they describe the chip."""
+OPTION_NAMES = frozenset(f"{_IGNORED} {_FIXED} debug sanitize_overflow multibuffer".split())
 
 
 class Options:
@@ -36,10 +42,11 @@ class Options:
 
     def __init__(self, arch: str, multibuffers_by_default: bool, given: Mapping[str, Any]) -> None:
         self.__dict__.update({name: given.get(name) for name in _IGNORED.split()})
+        self.__dict__.update({name: getattr(self, name) for name in _FIXED.split()})
         self.arch = arch
         self.debug = bool(given.get("debug"))
-        self.sanitize_overflow = False
+        self.sanitize_overflow = self.debug and bool(given.get("sanitize_overflow"))
         self.multibuffer = multibuffers_by_default if given.get("multibuffer") is None else bool(given["multibuffer"])
 
     def hash(self) -> str:
-        return f"{self.arch} debug={self.debug} multibuffer={self.multibuffer}"
+        return f"{self.arch} debug={self.debug} overflow={self.sanitize_overflow} multibuffer={self.multibuffer}"
