@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, StringAttr, TensorType
-from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Dialect, Operation, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
     irdl_attr_definition,
     irdl_op_definition,
@@ -25,6 +25,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, MemoryReadEffect, Pure
 
 from tilewright.dialects.common import PlainOp, Setting, Shape, TritonPointer, defined_ops, parse_operands, shape_of
+from tilewright.targets import Core
 
 
 @irdl_attr_definition
@@ -479,9 +480,63 @@ class ReceiveOp(PlainOp):
 
 @irdl_op_definition
 class BlockBarrierOp(PlainOp):
-    """The cores of a block finish all that came before, then go on."""
+    """The cores of a block finish all that came before, then go on.
+
+    One that is `pinned` can't be moved. One that is `local` only makes each vector core finish its own work.
+    """
 
     name = "tt.block_barrier"
+    pinned = Setting[bool]()
+    local = Setting[bool]()
+
+
+@irdl_op_definition
+class LaunchBarrierOp(PlainOp):
+    """No core of the launch goes on until all have come here."""
+
+    name = "tt.launch_barrier"
+
+
+@irdl_op_definition
+class VectorCoreOp(_Source):
+    """Which of the block's vector cores this is. It is `implied` if only the address of a UB buffer needs it."""
+
+    name = "tt.vector_core"
+    implied = Setting[bool]()
+
+
+class EventOp(PlainOp):
+    """One end of an event of the kernel's own. Only the kind of core that is named runs it."""
+
+    event = operand_def()
+    core = Setting[str]()
+
+    @property
+    def sender(self) -> Core:
+        return Core.CUBE if (self.core == Core.CUBE.value) == isinstance(self, SetEventOp) else Core.VECTOR
+
+
+@irdl_op_definition
+class SetEventOp(EventOp):
+    name = "tt.set_event"
+
+
+@irdl_op_definition
+class WaitEventOp(EventOp):
+    name = "tt.wait_event"
+
+
+@irdl_op_definition
+class EnterScopeOp(PlainOp):
+    """The kernel means the ops from here to the matching `tt.leave_scope` for this kind of core."""
+
+    name = "tt.enter_scope"
+    core = Setting[str]()
+
+
+@irdl_op_definition
+class LeaveScopeOp(PlainOp):
+    name = "tt.leave_scope"
 
 
 ON_CUBE = StringAttr("cube")
@@ -490,6 +545,10 @@ ON_CUBE = StringAttr("cube")
 
 def on_cube(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType) and value.type.encoding == ON_CUBE
+
+
+def runs_on_cube(op: Operation) -> bool:
+    return op.core == Core.CUBE.value if isinstance(op, EventOp) else any(map(on_cube, op.results or op.operands))
 
 
 READS = (LoadOp, ReadOp, GatherOp)

@@ -71,6 +71,9 @@ class Launch(Record):
     blocks: int
     blocks_per_claim: int
     stop: int
+    arrivals: int
+    """Counts the cores that have come to a barrier of the whole launch, over all such barriers."""
+    has_finished_core: int
     has_faults: int
     faults: int
     arguments: int

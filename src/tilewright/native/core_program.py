@@ -78,6 +78,8 @@ class CoreProgram:
                 self.define(argument, _load(arguments + offset, types))
             offset += 8 * len(types)
         self._emit(ops)
+        if any(isinstance(op, pto.SyncAllOp) for op in walk(kernel)):
+            self.launch.field(Launch.has_finished_core).exchange("or", f.long(1), "seq_cst")
         f.finish(Status.DONE)
         self.linkage.frame_bytes = max(self.linkage.frame_bytes, self._frame_end - FRAME_OFFSET)
 

@@ -158,12 +158,12 @@ class Value:
         """A field that holds a pointer."""
         return self.field(field).load(POINTER)
 
-    def load_shared(self) -> Value:
+    def load_shared(self, ordering: str = "monotonic") -> Value:
         """A field that another thread may change."""
-        return self.new(self.f.builder.load_atomic(self.ir, "monotonic", 8, typ=LONG))
+        return self.new(self.f.builder.load_atomic(self.ir, ordering, 8, typ=LONG))
 
-    def exchange(self, operation: str, value: Value) -> Value:
-        return self.new(self.f.builder.atomic_rmw(operation, self.ir, value.ir, "monotonic"))
+    def exchange(self, operation: str, value: Value, ordering: str = "monotonic") -> Value:
+        return self.new(self.f.builder.atomic_rmw(operation, self.ir, value.ir, ordering))
 
 
 class Variable:

@@ -143,6 +143,25 @@ def _cross_wait(program: CoreProgram, op: pto.CrossWaitOp) -> None:
         counter.store(counter.load() - 1)
 
 
+def _sync_all(program: CoreProgram, op: pto.SyncAllOp) -> None:
+    """No core can come to the next barrier before all have come to this one, so one counter serves them all."""
+    f, launch, target = program.f, program.launch, program.linkage.target
+    own = target.cube_cores if program.core is Core.CUBE else target.vector_cores
+    most = launch[Launch.tasks_per_block].eq(1).where(f.long(own), target.cube_cores)
+    message = f"a barrier for all programs needs them to run at once, and {target.name} has too few cores for this grid"
+    program.require(launch[Launch.blocks] <= most, FaultKind.ASSERTION, program.site(op, message, "deadlock"))
+    cores = launch[Launch.blocks] * launch[Launch.tasks_per_block]
+    goal = program.reserve(8)
+    program.task[goal] = (launch.field(Launch.arrivals).exchange("add", f.long(1), "seq_cst") // cores + 1) * cores
+    suspend = program.resume_point()
+    # In this order, as a core that has passed this barrier may finish at any moment.
+    is_deserted = launch.field(Launch.has_finished_core).load_shared("seq_cst").ne(0)
+    with f.when(launch.field(Launch.arrivals).load_shared("seq_cst") < program.task[goal]):
+        site = program.site(op, "waits for all programs, but one has finished without coming here", "deadlock")
+        program.require(~is_deserted, FaultKind.ASSERTION, site)
+        suspend(Status.POLLING)
+
+
 def _assert(program: CoreProgram, op: pto.AssertOp) -> None:
     program.require(program.scalar(op.condition), FaultKind.ASSERTION, program.site(op, op.message, op.kind))
 
@@ -190,6 +209,7 @@ RULES: dict[type[Operation], Callable[[CoreProgram, Any], Words | None]] = {
     pto.BarrierOp: lambda program, op: None,
     pto.CrossSetOp: _cross_set,
     pto.CrossWaitOp: _cross_wait,
+    pto.SyncAllOp: _sync_all,
     pto.AssertOp: _assert,
     pto.AtomicOp: _atomic,
     pto.PrintOp: _print,

@@ -106,6 +106,9 @@ class _Scheduler:
         block = worker[Worker.next_block]
         with f.when(block < worker[Worker.end_block]):
             worker[Worker.next_block], slot[Slot.is_busy] = block + 1, 1
+            with f.when(self.task_count > 1):
+                # An event that the last block left set must not end a wait of this one.
+                f.fill(slot + abi.EVENTS_OFFSET, 0, abi.EVENT_BYTES)
             for number in f.count(self.task_count):
                 task = self._task(slot, number)
                 task[Task.block], task[Task.resume_point], task[Task.status] = block, 0, Status.WAITING

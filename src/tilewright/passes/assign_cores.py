@@ -15,6 +15,7 @@ from tilewright.dtypes import F32
 from tilewright.isa.transfer import FROM_ACCUMULATOR
 from tilewright.passes.analysis.accumulators import Chains, Occupancy, find_chains
 from tilewright.passes.analysis.liveness import remove_dead_code
+from tilewright.passes.analysis.placement import varies_by_core
 from tilewright.passes.compilation import Compilation
 from tilewright.targets import Space
 
@@ -96,6 +97,8 @@ def _leave_cube(builder: Builder, value: SSAValue, chains: Chains, occupancy: Oc
 def _can_write_from_l0c(value: SSAValue, user: Operation, occupancy: Occupancy) -> bool:
     made = producer(value)
     if not isinstance(user, tt.WriteOp) or user.rows or made is None or made.parent is None:
+        return False
+    if varies_by_core(user):
         return False
     last = made.parent.find_ancestor_op_in_block(user) or user
     return occupancy.keep([value], occupancy.end[made] + 1, occupancy.end[last])

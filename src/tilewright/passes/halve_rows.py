@@ -20,6 +20,7 @@ from tilewright.dialects.windows import Window
 from tilewright.dtypes import I32, I64
 from tilewright.passes.analysis.affine import axis_mapping
 from tilewright.passes.analysis.liveness import remove_dead_code
+from tilewright.passes.analysis.placement import asks_which_core, concurrent_spans
 from tilewright.passes.compilation import Compilation
 
 Cut = int | None
@@ -28,10 +29,11 @@ Cut = int | None
 
 def halve_rows(kernel: func.FuncOp, compilation: Compilation) -> None:
     ops = walk(kernel)
-    if not any(isinstance(op, tt.DotOp) for op in ops):
+    if not any(isinstance(op, tt.DotOp | tt.EventOp) for op in ops) or asks_which_core(kernel):
         return
     sinks = {op: _cut_of_sink(op) for op in ops if _is_sink(op)}
-    cuts = _requested_cuts(sinks)
+    # Where the cores aren't in step, no barrier could pass one half's stores to the other core.
+    cuts = None if concurrent_spans(kernel) else _requested_cuts(sinks)
     if cuts is None:
         sinks, cuts = dict.fromkeys(sinks), {}
     _Halver(kernel, cuts).run(ops, sinks)

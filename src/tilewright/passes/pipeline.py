@@ -32,6 +32,8 @@ from tilewright.passes.promote_types import promote_types
 from tilewright.passes.resolve_addresses import resolve_addresses
 from tilewright.passes.reuse_buffers import reuse_buffers
 from tilewright.passes.select import select_instructions
+from tilewright.passes.separate_vector_cores import separate_vector_cores
+from tilewright.passes.settle_placement import settle_placement
 from tilewright.passes.simplify import simplify
 from tilewright.passes.split_cores import split_cores
 from tilewright.passes.stage_accesses import stage_accesses
@@ -44,6 +46,7 @@ Pass = Callable[[func.FuncOp, Compilation], None]
 TO_TTIR: tuple[Pass, ...] = (inline, mark_polls, simplify)
 TO_PTO: tuple[Pass, ...] = (
     # Where each access goes.
+    settle_placement,
     drop_overhangs,
     expand_maps,
     lower_descriptors,
@@ -63,6 +66,7 @@ TO_PTO: tuple[Pass, ...] = (
     stage_accesses,
     # Which core does it.
     assign_cores,
+    separate_vector_cores,
     halve_rows,
     split_cores,
     # With which instructions, in which memory, in which order.

@@ -19,8 +19,10 @@ from tilewright.dialects.windows import Window
 from tilewright.dtypes import BOOL, I8, I64
 from tilewright.isa.tiles import round_up
 from tilewright.passes.analysis.liveness import Liveness, has_effect, remove_dead_code
+from tilewright.passes.analysis.placement import asks_which_core, cube_workspaces
 from tilewright.passes.analysis.provenance import Provenance, may_alias
 from tilewright.passes.compilation import Compilation
+from tilewright.passes.lift_barriers import lift_barriers
 from tilewright.targets import WORKSPACE_ALIGNMENT, Core
 
 KERNEL_KIND = "pto.kernel_kind"
@@ -28,12 +30,16 @@ KERNEL_KIND = "pto.kernel_kind"
 
 def split_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder, ops = Builder(), walk(kernel)
-    cores = {Core.CUBE if _is_on_cube(op) else Core.VECTOR for op in ops if any(map(is_tensor, op.results))}
+    cores = {Core.CUBE if tt.runs_on_cube(op) else Core.VECTOR for op in ops if any(map(is_tensor, op.results))}
     cores |= {Core.VECTOR for op in ops if isinstance(op, tt.CopyOp)}
+    if any(isinstance(op, tt.EventOp | tt.VectorCoreOp) for op in ops):
+        cores = set(Core)
     if len(cores) == 2:
         _order_shared_memory(builder, kernel)
-        for op in [op for op in ops if isinstance(op, (*tt.ATOMICS, tt.PrintOp))]:
-            _run_once(builder, op)
+        for op in () if asks_which_core(kernel) else ops:
+            if isinstance(op, (*tt.ATOMICS, tt.PrintOp)):
+                _run_once(builder, op)
+        lift_barriers(builder, kernel)
         _share_scalars(builder, kernel)
     _place_workspaces(kernel)
     if len(cores) < 2:
@@ -50,13 +56,11 @@ def split_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
         entry.erase_op(op, safe_erase=False)
 
 
-def _is_on_cube(op: Operation) -> bool:
-    return any(map(tt.on_cube, op.results or op.operands))
-
-
 def _is_kept(core: Core, op: Operation) -> bool:
-    on_both = isinstance(op, tt.BlockBarrierOp)
-    return has_effect(op) and (on_both or _is_on_cube(op) == (core is Core.CUBE))
+    if isinstance(op, tt.EnterScopeOp | tt.LeaveScopeOp):
+        return False
+    on_both = isinstance(op, tt.BlockBarrierOp | tt.LaunchBarrierOp) and not setting(op, "local")
+    return has_effect(op) and (on_both or tt.runs_on_cube(op) == (core is Core.CUBE))
 
 
 def _keep_own_ends(builder: Builder, section: Operation, core: Core) -> None:
@@ -68,13 +72,17 @@ def _keep_own_ends(builder: Builder, section: Operation, core: Core) -> None:
             builder.op(tt.SendOp, [op.source], channel=channel, halved=op.halved)
 
 
-def _fence(builder: Builder, op: Operation) -> None:
+def _fence(builder: Builder, op: Operation, *, is_pinned: bool) -> None:
     """Put barriers around `op`, or around the branch that keeps the second vector core out of it."""
-    if not _is_on_cube(op) and not setting(op, "halved"):
+    if not tt.runs_on_cube(op) and not setting(op, "halved"):
         op = next(ancestors(op))
-    if not isinstance(op.prev_op, tt.BlockBarrierOp):
-        builder.before(op).op(tt.BlockBarrierOp)
-    builder.after(op).op(tt.BlockBarrierOp)
+    _barrier_before(builder, op, is_pinned=is_pinned)
+    builder.after(op).op(tt.BlockBarrierOp, pinned=is_pinned)
+
+
+def _barrier_before(builder: Builder, op: Operation, *, is_pinned: bool) -> None:
+    if not isinstance(op.prev_op, tt.BlockBarrierOp) or (is_pinned and not op.prev_op.pinned):
+        builder.before(op).op(tt.BlockBarrierOp, pinned=is_pinned)
 
 
 def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
@@ -83,6 +91,7 @@ def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
     accesses = {op: provenance.origins(op.operands[0]) for op in walk(kernel) if isinstance(op, tt.READS + tt.WRITES)}
     # Copies are rare at run time, so they take the fence on behalf of whatever they conflict with.
     others = {op: origins for op, origins in accesses.items() if not isinstance(op, tt.CopyOp)}
+    staged = cube_workspaces(kernel, provenance)
     for op, origins in accesses.items():
         if setting(op, "volatile"):
             # It may be the signal that another program's data is ready, and no core may run ahead of it.
@@ -90,9 +99,14 @@ def _order_shared_memory(builder: Builder, kernel: func.FuncOp) -> None:
         if not isinstance(op, tt.WRITES):
             continue
         overtakes_itself = setting(op, "halved") and any(isinstance(outer, LOOPS) for outer in ancestors(op))
-        rivals = (other for other in others if other is not op and not (_is_on_cube(op) and _is_on_cube(other)))
+        rivals = (other for other in others if other is not op and not (tt.runs_on_cube(op) and tt.runs_on_cube(other)))
         if op not in others or overtakes_itself or any(may_alias(origins, others[rival]) for rival in rivals):
-            _fence(builder, op)
+            passes_to_cube = any(not staged.isdisjoint(provenance.origins(x)) for x in op.operands if _is_window(x))
+            _fence(builder, op, is_pinned=passes_to_cube and not tt.runs_on_cube(op))
+
+
+def _is_window(value: SSAValue) -> bool:
+    return isinstance(value.type, tt.WindowType)
 
 
 def _run_once(builder: Builder, op: Operation) -> None:
@@ -102,9 +116,8 @@ def _run_once(builder: Builder, op: Operation) -> None:
         Window.in_workspace(builder.before(op), shape_of(value.type) or (1,), dtype_of(value.type))
         for value, _ in shared
     ]
-    if not isinstance(op.prev_op, tt.BlockBarrierOp):
-        builder.before(op).op(tt.BlockBarrierOp)
-    barrier = builder.after(op).op(tt.BlockBarrierOp)
+    _barrier_before(builder, op, is_pinned=bool(shared))
+    barrier = builder.after(op).op(tt.BlockBarrierOp, pinned=bool(shared))
     with builder.before(barrier).when(builder.value(pto.SubBlockIndexOp, [], shaped(I64)).eq(0)):
         builder.insert(op)
         for slot, (value, _) in zip(slots, shared, strict=True):

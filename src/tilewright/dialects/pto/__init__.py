@@ -3,7 +3,7 @@
 from xdsl.ir import Dialect
 
 from tilewright.dialects.pto import extensions, structure, sync, types
-from tilewright.dialects.pto.extensions import AssertOp, AtomicOp, CastPointerOp, PrintOp, WorkspaceOp
+from tilewright.dialects.pto.extensions import AssertOp, AtomicOp, CastPointerOp, PrintOp, SyncAllOp, WorkspaceOp
 from tilewright.dialects.pto.instructions import INSTRUCTION_OPS, InstructionOp
 from tilewright.dialects.pto.structure import (
     AddPointerOp,
@@ -46,6 +46,7 @@ __all__ = [
     "SectionOp",
     "SubBlockIndexOp",
     "SubTileOp",
+    "SyncAllOp",
     "TensorViewType",
     "TileOp",
     "TileType",

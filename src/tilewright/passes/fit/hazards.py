@@ -48,6 +48,9 @@ class Hazards:
     def _disturbs(self, op: Operation, read: Operation) -> bool:
         if _is_plain_write(op):
             return self.overlap(op, read)
+        if isinstance(op, tt.EventOp | tt.BlockBarrierOp):
+            # These hand the block's own buffers from core to core.
+            return True
         # Anything else may be how this program lets another one at the memory.
         return not all(map(is_workspace, self._provenance.origins(read.operands[0])))
 

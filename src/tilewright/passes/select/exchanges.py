@@ -45,8 +45,8 @@ def _core_of(op: Operation) -> Core:
     return next(outer.CORE for outer in (op, *ancestors(op)) if isinstance(outer, pto.SectionOp))
 
 
-def _signal(
-    selection: Selection, at: Operation, kind: type[pto.CrossCoreOp], pipe: Pipe, event: Event, *guards: Term
+def signal(
+    selection: Selection, at: Operation, kind: type[pto.CrossCoreOp], pipe: Pipe, event: int, *guards: Term
 ) -> None:
     each = VECTORS_PER_CUBE if selection.target.arch is Arch.A5 and _core_of(at) is Core.CUBE else 1
     for vector in range(each):
@@ -96,22 +96,22 @@ def _is_senders_turn(selection: Selection, op: End) -> Term:
     return builder.index(0).eq(0) if op.halved else builder.value(pto.SubBlockIndexOp, [], shaped(I64)).eq(0)
 
 
-def _outbound_pipe(op: Operation) -> Pipe:
+def outbound_pipe(op: Operation) -> Pipe:
     return Pipe.FIX if _core_of(op) is Core.CUBE else Pipe.MTE3
 
 
 def open_channels(selection: Selection, section: Operation) -> None:
     if any(isinstance(op, tt.ReceiveOp) and not _is_direct(selection, op) for op in walk(section)):
-        _signal(selection, section, pto.CrossSetOp, Pipe.MTE2, Event.MEMORY_FREE)
+        signal(selection, section, pto.CrossSetOp, Pipe.MTE2, Event.MEMORY_FREE)
 
 
 def close_channels(selection: Selection, section: Operation) -> None:
     if any(isinstance(op, tt.SendOp) and not _is_direct(selection, op) for op in walk(section)):
-        _signal(selection, section, pto.CrossWaitOp, _outbound_pipe(section), Event.MEMORY_FREE)
+        signal(selection, section, pto.CrossWaitOp, outbound_pipe(section), Event.MEMORY_FREE)
 
 
 def send(selection: Selection, op: tt.SendOp) -> None:
-    builder, pipe, is_direct = selection.builder, _outbound_pipe(op), _is_direct(selection, op)
+    builder, pipe, is_direct = selection.builder, outbound_pipe(op), _is_direct(selection, op)
     dtype, (rows, cols) = dtype_of(op.source.type), _whole_shape(op)
     if tt.on_cube(op.source):
         tile = cube.settled(selection, op.source)
@@ -120,7 +120,7 @@ def send(selection: Selection, op: tt.SendOp) -> None:
         if is_direct:
             tile = builder.allocate(Tile.holding(tensor.shape[0], cols, dtype, layout=Layout.NZ))
             builder.emit("tmov", tensor.tile, tile)
-    _signal(selection, op, pto.CrossWaitOp, pipe, Event.BUFFER_FREE if is_direct else Event.MEMORY_FREE)
+    signal(selection, op, pto.CrossWaitOp, pipe, Event.BUFFER_FREE if is_direct else Event.MEMORY_FREE)
     if tt.on_cube(op.source) and is_direct:
         target = builder.allocate(tile_for(_share(op), dtype), remote=op.channel)
         for mode in ("dual_mode_split_m",) if op.halved else ("single_mode_vec0", "single_mode_vec1"):
@@ -134,7 +134,7 @@ def send(selection: Selection, op: tt.SendOp) -> None:
                 builder.emit("tinsert", tile, _first_row(selection, op), builder.index(0), target)
             else:
                 transfer_dense(selection, tensor, _mailbox(selection, op), loads=False)
-    _signal(selection, op, pto.CrossSetOp, pipe, Event.BUFFER_READY if is_direct else Event.MEMORY_READY)
+    signal(selection, op, pto.CrossSetOp, pipe, Event.BUFFER_READY if is_direct else Event.MEMORY_READY)
 
 
 def receive(selection: Selection, op: tt.ReceiveOp) -> InL1 | Stored:
@@ -145,23 +145,23 @@ def receive(selection: Selection, op: tt.ReceiveOp) -> InL1 | Stored:
     result = InL1(tile) if on_cube else Stored(tile, shape, dtype)
     if is_direct:
         pipe = Pipe.MTE1 if on_cube else Pipe.V
-        _signal(selection, op, pto.CrossSetOp, pipe, Event.BUFFER_FREE, tile)
-        _signal(selection, op, pto.CrossWaitOp, pipe, Event.BUFFER_READY, tile)
+        signal(selection, op, pto.CrossSetOp, pipe, Event.BUFFER_FREE, tile)
+        signal(selection, op, pto.CrossWaitOp, pipe, Event.BUFFER_READY, tile)
         return result
-    _signal(selection, op, pto.CrossWaitOp, Pipe.MTE2, Event.MEMORY_READY)
+    signal(selection, op, pto.CrossWaitOp, Pipe.MTE2, Event.MEMORY_READY)
     if isinstance(result, Stored):
         transfer_dense(selection, result, _mailbox(selection, op), loads=True)
     else:
         builder.emit("tload", builder.view(_mailbox(selection, op), shape[0], shape[1], shape[1]), tile)
-    _signal(selection, op, pto.CrossSetOp, Pipe.MTE2, Event.MEMORY_FREE)
+    signal(selection, op, pto.CrossSetOp, Pipe.MTE2, Event.MEMORY_FREE)
     return result
 
 
 def block_barrier(selection: Selection, op: tt.BlockBarrierOp) -> None:
     """The cube answers once both vector cores have arrived. A wait on the scalar unit holds back every pipe."""
     selection.builder.op(pto.BarrierOp, pipe=Pipe.ALL.value)
-    if not selection.is_mixed:
+    if not selection.is_mixed or op.local:
         return
-    steps = [(pto.CrossSetOp, _outbound_pipe(op)), (pto.CrossWaitOp, Pipe.S)]
+    steps = [(pto.CrossSetOp, outbound_pipe(op)), (pto.CrossWaitOp, Pipe.S)]
     for kind, pipe in steps[:: -1 if _core_of(op) is Core.CUBE else 1]:
-        _signal(selection, op, kind, pipe, Event.BARRIER)
+        signal(selection, op, kind, pipe, Event.BARRIER)

@@ -8,7 +8,8 @@ from typing import Any
 import triton.language as tl
 from triton.compiler import code_generator
 
-from tilewright.triton_backend.vendor.block_pointers import BlockPointer
+from tilewright.triton_backend.vendor.building import Bundle
+from tilewright.triton_backend.vendor.extension.hints import parallel
 
 _CHOICE = "<choice>"
 """A variable that no kernel can name."""
@@ -27,10 +28,19 @@ class ForkGenerator(code_generator.CodeGenerator):
     def visit__Evaluated(self, node: _Evaluated) -> Any:
         return node.value
 
+    def visit_For(self, node: ast.For) -> Any:
+        """Triton's own knows `tl.range`, and not its subclass."""
+        if isinstance(call := node.iter, ast.Call) and self.visit(call.func) is parallel:
+            bounds = parallel(*map(self.visit, call.args), **dict(map(self.visit, call.keywords)))
+            arguments: list[ast.expr] = [_Evaluated(bound) for bound in (bounds.start, bounds.end, bounds.step)]
+            plain = ast.Call(_Evaluated(tl.range), arguments, [])
+            node = ast.copy_location(ast.For(node.target, plain, node.body, node.orelse), node)
+        return super().visit_For(node)
+
     def visit_IfExp(self, node: ast.IfExp) -> Any:
-        """Triton's own can only choose between single values, and a block pointer is many."""
+        """Triton's own can only choose between tensors."""
         test = _Evaluated(self.visit(node.test))
-        if not isinstance(test.value, tl.tensor) or not isinstance(self._trial(node.body), BlockPointer):
+        if not isinstance(test.value, tl.tensor) or not isinstance(self._trial(node.body), Bundle):
             return super().visit_IfExp(ast.copy_location(ast.IfExp(test, node.body, node.orelse), node))
         body, orelse = (ast.Assign([ast.Name(_CHOICE, ast.Store())], side) for side in (node.body, node.orelse))
         self.visit(ast.copy_location(ast.If(test, [body], [orelse]), node))
@@ -48,7 +58,7 @@ class ForkGenerator(code_generator.CodeGenerator):
 
     def _verify_loop_carried_variable(self, name: str, loop_val: Any, live_val: Any) -> None:
         super()._verify_loop_carried_variable(name, loop_val, live_val)
-        if isinstance(live_val, BlockPointer) and loop_val.type != live_val.type:
+        if isinstance(live_val, Bundle) and loop_val.type != live_val.type:
             raise TypeError(
                 f"Loop-carried variable {name} has initial type {live_val} but is re-assigned to {loop_val}"
             )

@@ -1,0 +1,46 @@
+"""In a kernel that asks which vector core it is on, let each of the two run all the vector work as it is written."""
+
+from __future__ import annotations
+
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from tilewright.dialects import pto, tt
+from tilewright.dialects.build import Builder
+from tilewright.dialects.common import setting, shaped, to_attribute, unsupported
+from tilewright.dialects.control import walk
+from tilewright.dtypes import I64
+from tilewright.passes.analysis.placement import asks_which_core, cube_workspaces, varies_by_core
+from tilewright.passes.analysis.provenance import Provenance
+from tilewright.passes.compilation import Compilation
+
+
+def separate_vector_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
+    if not asks_which_core(kernel):
+        return
+    provenance = Provenance(kernel)
+    shared = cube_workspaces(kernel, provenance)
+    for op in walk(kernel):
+        writes = isinstance(op, tt.WRITES) and not tt.runs_on_cube(op)
+        feeds_cube = writes and not shared.isdisjoint(provenance.origins(op.operands[0]))
+        if (_needs_cube(op) or feeds_cube or setting(op, "pinned")) and varies_by_core(op):
+            message = "the cube takes part in this, so it can't depend on sub_vec_id() or on a UB buffer"
+            raise unsupported(op, message, help="let each vector core put its part in an L1 buffer or global memory")
+        if writes:
+            op.attributes["halved"] = to_attribute(True)
+        elif (
+            isinstance(op, tt.WorkspaceOp) and not setting(op, "buffer") and not provenance.origins(op.result) & shared
+        ):
+            _one_for_each_core(op)
+
+
+def _needs_cube(op: Operation) -> bool:
+    return tt.runs_on_cube(op) or isinstance(op, tt.ExchangeOp)
+
+
+def _one_for_each_core(op: tt.WorkspaceOp) -> None:
+    builder, uses = Builder().after(op), list(op.result.uses)
+    own = builder(op.result).advance(builder.value(pto.SubBlockIndexOp, [], shaped(I64)) * op.elements)
+    op.attributes["elements"] = to_attribute(2 * op.elements)
+    for use in uses:
+        use.operation.operands[use.index] = own.value
