@@ -11,6 +11,7 @@ from triton.runtime import driver, jit
 from triton.tools import tensor_descriptor
 
 from tilewright.diagnostics import error
+from tilewright.imports import when_imported
 from tilewright.triton_backend import arguments, kernel, vendor
 from tilewright.triton_backend.compiler import AscendBackend
 from tilewright.triton_backend.driver import SimulatorDriver
@@ -33,6 +34,13 @@ def install() -> None:
     arithmetic.install()
     block_pointers.install()
     any_size.install()
+    when_imported("triton.runtime.interpreter", _extend_interpreter)
+
+
+def _extend_interpreter() -> None:
+    from tilewright.triton_backend import interpreter
+
+    interpreter.install()
 
 
 def _check_triton() -> None:

@@ -42,7 +42,10 @@ class AtomicSemantic(TritonSemantic):
                 raise ValueError(f"{role} argument cannot be block type if pointer argument is not a block")
             pointer, _ = self.broadcast_impl_value(pointer, operand)
         operands = [self.broadcast_impl_value(pointer, operand)[1] for operand in operands]
-        ops = self.builder.ops
+        return self._update(name, pointer, operands, releases)
+
+    def _update(self, name: str, pointer: Any, operands: list[Any], releases: bool) -> Any:
+        ops, dtype = self.builder.ops, operands[0].dtype
         new, live, *compared = (ops(operand.handle.ssa) for operand in operands)
         if dtype.is_bool():
             new, *compared = (term.to(I8) for term in (new, *compared))
