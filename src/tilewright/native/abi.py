@@ -80,6 +80,8 @@ class Launch(Record):
     regions: int
     """The first stands for pointers made from integers, which may lead into any of the others."""
     region_count: int
+    find_region: int
+    """A function from any other address to its region or zero, for kernels that make pointers from integers."""
     log: int
     log_words: int
     logged_words: int
@@ -144,6 +146,8 @@ class Task(Record):
     resume_point: int
     waiting_site: int
     iterations: int
+    found_region: int
+    """The last answer of `Launch.find_region`."""
 
 
 FLAGS_OFFSET = ctypes.sizeof(Task)

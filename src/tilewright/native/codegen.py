@@ -55,6 +55,7 @@ def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo
         code=object_code(str(linkage.module), cpu, optimize=False),
         helpers={name: memo(name, partial(helper.compile, cpu)) for name, helper in linkage.helpers.items()},
         sites=tuple(linkage.sites),
+        follows_addresses=compilation.follows_addresses,
         frame_bytes=linkage.frame_bytes,
         workspace_bytes=max((op.offset + op.bytes for op in ops if isinstance(op, pto.WorkspaceOp)), default=0),
         buffer_bytes=buffer_bytes,

@@ -47,6 +47,7 @@ class Executable:
     code: bytes
     helpers: dict[str, bytes]
     sites: tuple[Site, ...]
+    follows_addresses: bool
     frame_bytes: int
     workspace_bytes: int
     buffer_bytes: dict[Space, int]

@@ -47,19 +47,42 @@ def locate(task: Value, site: Value, region: Value, offset: Value, size: int, *,
 
 def _define_search(f: Function) -> None:
     task, site, region, offset, size, spare, writes = f.arguments
+    owner, start = resolved(task, region, offset)
+    is_inside = holds(owner, start, start + size, writes=False)
+    with f.when(is_inside & (~writes | (owner[Region.writable_size] > 0))):
+        f.finish(owner.follow(Region.base) + start)
+    outside = writes.where(FaultKind.WRITE_OUTSIDE, FaultKind.READ_OUTSIDE)
+    report(task, site, is_inside.where(FaultKind.READ_ONLY, outside), owner, start)
+    f.finish(spare)
+    f.ir.attributes.add("noinline")
+
+
+def resolved(task: Value, region: Value, offset: Value) -> tuple[Value, Value]:
+    """A pointer that was made from an integer, as the allocation it leads into if there is one, and an offset."""
+    f, owner = task.f, Variable(region)
+    if "find" not in f.module.globals:
+        _define_find(Function(f.module, "find", POINTER, [POINTER, LONG], is_private=True))
+    with f.when(region.cast("ptrtoint", LONG).eq(task.follow(Task.launch)[Launch.regions]), likely=False):
+        owner.value = f.call("find", POINTER, task, offset)
+    return owner.value, offset + region[Region.base] - owner.value[Region.base]
+
+
+def _define_find(f: Function) -> None:
+    task, address = f.arguments
     launch = task.follow(Task.launch)
     regions = launch.follow(Launch.regions)
-    is_address = region.cast("ptrtoint", LONG).eq(regions.cast("ptrtoint", LONG))
-    owner, start = Variable(region), Variable(offset)
-    for number in f.count(is_address.where(launch[Launch.region_count], 0)):
-        candidate = regions + number * ctypes.sizeof(Region)
-        within = offset - candidate[Region.base]
-        with f.when(holds(candidate, within, within + size, writes=False)):
-            owner.value, start.value = candidate, within
-    is_inside = holds(owner.value, start.value, start.value + size, writes=False)
-    with f.when(is_inside & (~writes | (owner.value[Region.writable_size] > 0))):
-        f.finish(owner.value.follow(Region.base) + start.value)
-    outside = writes.where(FaultKind.WRITE_OUTSIDE, FaultKind.READ_OUTSIDE)
-    report(task, site, is_inside.where(FaultKind.READ_ONLY, outside), owner.value, start.value)
-    f.finish(spare)
+
+    def finish_if_in(region: Value) -> None:
+        with f.when((address - region[Region.base]).below(region[Region.size])):
+            f.finish(region)
+
+    for number in f.count(launch[Launch.region_count]):
+        finish_if_in(regions + number * ctypes.sizeof(Region))
+    with f.when(task[Task.found_region].ne(0)):
+        finish_if_in(task.follow(Task.found_region))
+    with f.when(launch[Launch.find_region].ne(0)):
+        task[Task.found_region] = found = f.call_at(launch[Launch.find_region], LONG, address)
+        with f.when(found.ne(0)):
+            f.finish(task.follow(Task.found_region))
+    f.finish(regions)
     f.ir.attributes.add("noinline")

@@ -28,6 +28,7 @@ def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder = Builder()
     affine = AffineAnalysis(builder, huge_tensors=compilation.huge_tensors)
     masks = MaskAnalysis(affine)
+    compilation.follows_addresses = any(map(_makes_a_pointer, walk(kernel)))
     for op in walk(kernel):
         if isinstance(op, tt.UnsplatOp):
             _take_only_lane(affine, op)
@@ -50,6 +51,10 @@ def analyze_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
                 replace(op)
     remove_dead_code(kernel)
     _pointers_to_addresses(builder, kernel)
+
+
+def _makes_a_pointer(op: Operation) -> bool:
+    return isinstance(op, tt.CastPointerOp) and not is_pointer(op.source) and "unused" not in op.attributes
 
 
 def _can_be_a_write(op: Operation) -> bool:
@@ -126,7 +131,7 @@ class _Access:
         if _can_be_a_write(op) and (plan := self._plan([])):
             plan.window.write(self._arranged(value, plan.order, plan.window.shape), *plan.rows, adds=True)
             return value
-        operands = [self.base, self._offsets(), self.mask, value, *op.operands[3:]]
+        operands = [self.base, self._offsets(), self.mask, value, *map(self.builder, op.operands[3:])]
         return self.builder.value(tt.AtomicScatterOp, operands, value.type, kind=op.kind)
 
     def _axis_is_bounded(self, axis: int) -> bool:

@@ -17,4 +17,6 @@ class Compilation:
     is_fitted: bool = False
     """Whether blocks were split because the kernel didn't fit as written."""
     warnings: list[Finding] = field(default_factory=list)
+    follows_addresses: bool = False
+    """Whether the kernel makes pointers from integers, which may lead to tensors that are not its arguments."""
     buffer_bytes: dict[Space, int] = field(default_factory=dict)

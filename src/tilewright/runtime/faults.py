@@ -52,11 +52,13 @@ def _out_of_bounds(who: str, site: Site, fault: Fault, allocation: Allocation | 
     verb, outcome = (
         ("reads", "the lane is poison") if fault.kind == FaultKind.READ_OUTSIDE else ("writes", "it is dropped")
     )
+    advice = "mask the access"
     if allocation is None:
-        what = f"address {fault.offset % (1 << 64):#x}, which is in none of its arguments"
+        what = f"address {fault.offset % (1 << 64):#x}, which is in no tensor that it can reach"
+        advice = "keep alive each tensor whose address the kernel is given, and mask the access"
     else:
         name, size, offset, unit = allocation
         extent = f"spans elements {-offset // unit} to {(size - offset) // unit - 1}" if size else "is empty"
         what = f"element {(fault.offset - offset) // unit} of {name}, whose storage {extent}"
-    help = f"mask the access; here it is not performed and {outcome}, but a card would perform it"
+    help = f"{advice}; here it is not performed and {outcome}, but a card would perform it"
     return Finding("out-of-bounds", f"{who}: {verb} {what}", notes_at(site.location), help)

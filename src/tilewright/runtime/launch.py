@@ -13,6 +13,7 @@ from tilewright import dtypes, settings
 from tilewright.native import abi, cpu
 from tilewright.native.executable import Executable
 from tilewright.runtime import threads
+from tilewright.runtime.addresses import following_addresses
 from tilewright.runtime.buffers import Buffer
 from tilewright.runtime.faults import Allocation, raise_or_warn
 from tilewright.runtime.printing import printed
@@ -22,7 +23,7 @@ _WORTH_THREADS_SECONDS = 300e-6
 """Waking a thread takes longer than it saves on a launch below this."""
 _CLAIMS_PER_THREAD = 64
 _REGION_BYTES = ctypes.sizeof(abi.Region)
-_QUIET = nullcontext()
+_NOTHING = nullcontext()
 _helper_addresses: dict[str, int] = {}
 
 
@@ -87,7 +88,10 @@ class LoadedKernel:
         # Blocks that the chip would run side by side are claimed one by one, as they may wait for each other.
         launch.blocks_per_claim = 1 if blocks <= self._cores else -(-blocks // (thread_count * _CLAIMS_PER_THREAD))
         is_long, started = blocks * self._seconds_per_block > _WORTH_THREADS_SECONDS, time.perf_counter()
-        with printed(launch, self.executable) if self._prints else _QUIET:
+        with (
+            printed(launch, self.executable) if self._prints else _NOTHING,
+            following_addresses(launch, allocations) if self.executable.follows_addresses else _NOTHING,
+        ):
             threads.run(launch, thread_count, self._cores, (regions, faults, packed), is_long=is_long)
         self._seconds_per_block = (time.perf_counter() - started) / blocks
         if launch.has_faults:

@@ -21,6 +21,7 @@ from tilewright.dialects.common import (
     defined_ops,
     dtype_of,
     require_settings,
+    shaped,
 )
 
 
@@ -75,7 +76,7 @@ class AtomicOp(PlainOp):
             raise VerifyException(f"its kind must be one of {', '.join(kinds)}")
         if (self.expected is None) == (self.kind == "cas"):
             raise VerifyException("cas, and only cas, takes the expected value")
-        element = self.pointer.type.pointee
+        element = shaped(dtype_of(self.pointer.type))
         if element == i1 or any(value.type != element for value in (*self.operands[1:], self.result)):
             raise VerifyException("its values must have the type that the pointer points to, which can't be i1")
 

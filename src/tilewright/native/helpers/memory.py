@@ -21,13 +21,14 @@ _READ_INTO_L2 = (0, 2, 1)
 def transfer(call: Call, *, writes: bool) -> None:
     f = call.f
     tile, memory = call.tile("src" if writes else "dst"), call.memory("dst" if writes else "src")
-    view, size = memory.matrix(), memory.dtype.size
+    region, offset = faults.resolved(call.task, memory.region, memory.offset)
+    view, size = memory._replace(region=region, offset=offset).matrix(), memory.dtype.size
     stride = memory.geometry[2 if view.along_rows else 3]
     if not view.along_rows:
         tile, view = tile.transposed, view.transposed
     source, result = (tile, view) if writes else (view, tile)
     reach = (tile.rows - 1) * stride * size
-    start, end = memory.offset + reach.min(0), memory.offset + reach.max(0) + tile.cols * size
+    start, end = offset + reach.min(0), offset + reach.max(0) + tile.cols * size
     is_sane = (stride + _SANE_STRIDE).below(2 * _SANE_STRIDE) | tile.rows.eq(1)
 
     # A tile kernel moves one operand at a time, in pieces too short for the CPU's own prefetcher. What follows a
@@ -57,7 +58,7 @@ def transfer(call: Call, *, writes: bool) -> None:
                 else:
                     tile.at(row, col).store(address.load(storage_type(view.dtype)))
 
-    is_inside = is_sane & faults.holds(memory.region, start, end, writes=writes)
+    is_inside = is_sane & faults.holds(region, start, end, writes=writes)
     f.either(is_inside, at_once, element_by_element)
 
 
