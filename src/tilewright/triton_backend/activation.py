@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
 import triton
 from triton import _utils
@@ -12,7 +13,7 @@ from triton.tools import tensor_descriptor
 
 from tilewright.diagnostics import error
 from tilewright.imports import when_imported
-from tilewright.triton_backend import arguments, kernel, vendor
+from tilewright.triton_backend import arguments, kernel, tuning, vendor
 from tilewright.triton_backend.compiler import AscendBackend
 from tilewright.triton_backend.driver import SimulatorDriver
 from tilewright.triton_backend.vendor import any_size, arithmetic, block_pointers
@@ -29,7 +30,10 @@ def install() -> None:
     triton.compile = triton.compiler.compile = kernel.compile
     jit.native_specialize_impl = arguments.specializer(jit.native_specialize_impl)
     arguments.let_descriptors_take_arrays(tensor_descriptor.TensorDescriptor)
+    triton.reinterpret = triton.runtime.reinterpret = jit.reinterpret = arguments.taking_an_array(jit.reinterpret)
+    _accept_a_stream(jit.JITFunction)
     _utils.is_power_of_two = _is_a_block_size
+    tuning.install()
     vendor.install()
     arithmetic.install()
     block_pointers.install()
@@ -49,6 +53,16 @@ def _check_triton() -> None:
         raise error("setting", "the triton-ascend package has replaced Triton here", help=help)
     if not triton.__version__.startswith(tuple(f"{version}." for version in _VERSIONS)):
         raise error("setting", f"Tilewright works with Triton {', '.join(_VERSIONS)}, and this is {triton.__version__}")
+
+
+def _accept_a_stream(function: Any) -> None:
+    """The vendor's launches take `stream=`, which Triton refuses. Launches are synchronous, so it changes nothing."""
+    pack = function._pack_args
+
+    def without_stream(self: Any, backend: Any, kwargs: dict[str, Any], *rest: Any) -> Any:
+        return pack(self, backend, {name: value for name, value in kwargs.items() if name != "stream"}, *rest)
+
+    function._pack_args = without_stream
 
 
 def _is_a_block_size(size: int) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from math import prod
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from tilewright.runtime.buffers import Buffer
 from tilewright.runtime.launch import LoadedKernel
 from tilewright.targets import MAX_GRID, Space
 from tilewright.triton_backend.arguments import caller, check_type, flatten, wrong_argument
+from tilewright.triton_backend.dumps import dump
 from tilewright.triton_backend.options import Options
 
 _MOST_PROGRAMS = dtypes.I32.highest
@@ -58,7 +60,7 @@ class CompiledKernel:
         self.src, self.options, self.backend = src, options, backend
         self._variants: dict[Variant, LoadedKernel] = {}
         self._plain = executable = self._load(Variant()).executable
-        self.asm = _Texts(self)
+        self.asm, self.warnings = _Texts(self), executable.warnings
         self.metadata = SimpleNamespace(
             **{**vars(options), "name": self.name, "target": backend.target, "shared": 0},
             fitted=executable.is_fitted,
@@ -79,7 +81,11 @@ class CompiledKernel:
             self.options.hash(),
             variant,
         )
-        loaded = LoadedKernel(cache.remember(repr(key), build))
+        afresh = triton.knobs.compilation.always_compile or settings.dumps_passes(self.src.name)
+        loaded = LoadedKernel(cache.remember(repr(key), build, afresh=afresh))
+        if triton.knobs.compilation.dump_ir:
+            text_of = partial(self.text, variant=variant)
+            dump(loaded.executable.name, self.options.arch, repr(key), text_of, allows_overlap=bool(variant.storage))
         for warning in loaded.executable.warnings:
             settings.warn(warning)
         self._variants[variant], self.name = loaded, loaded.executable.name

@@ -100,10 +100,7 @@ class AutoTilingTuner(Autotuner):
             return configs[0]
         started = time.time()
         with settings.muted():
-            warnings = _compile_each(calls)
-            # The vendor's compiler would refuse those that don't fit as they are written.
-            finalists = [config for config, found in warnings.items() if not found] or list(warnings)
-            self.configs_timings = self._batch_bench(*args, configs=finalists, **kwargs)
+            self.configs_timings = self._batch_bench(*args, configs=_finalists(calls), **kwargs)
         self.bench_time, best = time.time() - started, min(self.configs_timings, key=self.configs_timings.__getitem__)
         self.pre_hook(self.nargs | best.all_kwargs() | kwargs, reset_only=True)
         if knobs.autotuning.print:
@@ -111,8 +108,6 @@ class AutoTilingTuner(Autotuner):
                 f"Triton autotuning for function {self.base_fn.__name__} with key {key} finished after "
                 f"{self.bench_time:.2f}s; best config selected: {best};"
             )
-        for warning in warnings[best]:
-            settings.warn(warning)
         return best
 
     def _make_kernel_call(self, *args: Any, config: Any, **meta: Any) -> Callable[..., Any]:
@@ -241,8 +236,8 @@ def _taking_arrays(hook: Callable[..., None]) -> Callable[..., None]:
     return lambda named, **why: hook({name: as_triton_takes_it(value) for name, value in named.items()}, **why)
 
 
-def _compile_each(calls: Mapping[Any, Callable[..., Any]]) -> dict[Any, Any]:
-    """The warnings of each configuration that compiles. If none does, the first one's error is raised."""
+def _finalists(calls: Mapping[Any, Callable[..., Any]]) -> list[Any]:
+    """The configurations that fit the chip as they are written, or failing that, those that compile."""
     warnings, failures = {}, []
     for config, call in calls.items():
         try:
@@ -254,7 +249,7 @@ def _compile_each(calls: Mapping[Any, Callable[..., Any]]) -> dict[Any, Any]:
             warnings[config] = getattr(compiled[0] if isinstance(compiled, tuple) else compiled, "warnings", ())
     if not warnings:
         raise failures[0]
-    return warnings
+    return [config for config, found in warnings.items() if not found] or list(warnings)
 
 
 def autotune(
@@ -279,7 +274,5 @@ def autotune(
     if unknown := older.keys() - _OLDER_HINTS.keys():
         raise TypeError(f"autotune() got an unexpected keyword argument {min(unknown)!r}")
     hints = {**{_OLDER_HINTS[name]: hint for name, hint in older.items()}, **(hints or {})}
-    hooks = {"pre_hook": pre_hook, "post_hook": post_hook, "prune_configs_by": prune_configs_by, "do_bench": do_bench}
-    return lambda fn: AutoTilingTuner(
-        fn, fn.arg_names, configs, key, reset_to_zero, restore_value, hints=hints, **hooks
-    )
+    tritons = (configs, key, reset_to_zero, restore_value, pre_hook, post_hook, prune_configs_by)
+    return lambda fn: AutoTilingTuner(fn, fn.arg_names, *tritons, do_bench=do_bench, hints=hints)

@@ -1,0 +1,172 @@
+"""Autotuning, benchmarks, and the rest of the host side of the vendor's fork."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+from triton.backends.ascend.testing import do_bench_npu
+from triton.runtime.libentry import libentry, libtuner
+from triton.tools import get_ascend_devices
+
+import tilewright
+
+
+def data(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def grid_of(*pairs):
+    return lambda meta: tuple(triton.cdiv(length, meta[name]) for length, name in pairs)
+
+
+@triton.jit
+def increment(x, n, BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK != 3)
+    lanes = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + lanes, tl.load(x + lanes, lanes < n) + 1, lanes < n)
+
+
+def blocks(*sizes):
+    return [triton.Config({"BLOCK": size}) for size in sizes]
+
+
+def scripted(*times):
+    """A benchmark that gives these times, in turn."""
+    remaining = iter(times)
+    return lambda call, quantiles: (call(), next(remaining))[1]
+
+
+def test_the_fastest_is_chosen_once_for_each_key(chip, monkeypatch, capsys):
+    monkeypatch.setenv("TRITON_PRINT_AUTOTUNING", "1")
+    tune = triton.autotune(blocks(16, 3, 64), ["n"], restore_value=["x"], do_bench=scripted(2, 1, 1, 2))
+    kernel, x = tune(increment), np.zeros(100, np.float32)
+    for n, best in ((100, 64), (50, 16), (100, 64)):
+        kernel[grid_of((n, "BLOCK"))](x, n)
+        assert kernel.best_config.kwargs == {"BLOCK": best}
+    assert x.tolist() == [3] * 50 + [2] * 50
+    assert capsys.readouterr().out.count("best config selected") == 2
+
+
+def test_reset_to_zero_takes_an_array(forgiving):
+    x = np.full(40, 7, np.int32)
+    triton.autotune(blocks(16, 64), ["n"], reset_to_zero=["x"])(increment)[grid_of((40, "BLOCK"))](x, n=40)
+    assert (x == 1).all()
+
+
+def test_configurations_that_do_not_fit_lose_in_silence(chip, capsys):
+    x = np.zeros(100, np.float32)
+    kernel = triton.autotune(blocks(1 << 17, 16), ["n"], restore_value=["x"], do_bench=scripted(1, 2))(increment)
+    kernel[grid_of((100, "BLOCK"))](x, 100)
+    assert kernel.best_config.kwargs == {"BLOCK": 16} and (x == 1).all() and not capsys.readouterr().err
+
+
+def test_if_none_compiles_the_reason_is_raised(forgiving):
+    configs = [triton.Config({"BLOCK": 3}, multibuffer=choice) for choice in (False, True)]
+    with pytest.raises(triton.CompilationError, match="BLOCK != 3"):
+        triton.autotune(configs, [])(increment)[(1,)](np.zeros(3, np.float32), 3)
+
+
+@triton.jit
+def softmax(out, x, n_rows, n_cols, COLS: tl.constexpr, SHARE: tl.constexpr, ROWS: tl.constexpr):
+    for first in range(0, SHARE, ROWS):
+        rows = tl.program_id(0) * SHARE + first + tl.arange(0, ROWS)[:, None]
+        cols = tl.arange(0, COLS)[None, :]
+        live = (rows < n_rows) & (n_cols > cols)
+        powers = tl.exp(tl.load(x + rows * n_cols + cols, live, float("-inf")))
+        tl.store(out + rows * n_cols + cols, powers / tl.sum(powers, 1)[:, None], live)
+
+
+def test_tilings_are_made_from_the_source(chip):
+    x, out = data(1001, 500), np.zeros((1001, 500), np.float32)
+    kernel = triton.autotune([], ["n_rows", "n_cols"])(triton.heuristics({"COLS": lambda a: a["n_cols"]})(softmax))
+    kernel[grid_of((1001, "SHARE"))](out, x, 1001, 500)
+    np.testing.assert_allclose(out, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-5)
+    assert (kernel.split_params, kernel.tiling_params) == ({"x": "SHARE"}, {"x": "ROWS"})
+    assert kernel.low_dim_axes == kernel.reduction_axes == ["y"]
+    assert 1 < len(kernel.configs) <= 3
+    assert all(config.kwargs["SHARE"] % config.kwargs["ROWS"] == 0 for config in kernel.configs)
+
+
+def test_a_fixed_grid_has_only_tiles_to_tune(forgiving):
+    @triton.autotune([], ["m", "n"])
+    @triton.jit
+    def row_sums(out, x, m, n, M: tl.constexpr, N: tl.constexpr):
+        for first in range(tl.program_id(0) * M, m, tl.num_programs(0) * M):
+            rows, total = first + tl.arange(0, M), tl.zeros((M, N), tl.float32)
+            for step in range(tl.cdiv(n, N)):
+                cols = step * N + tl.arange(0, N)
+                total += tl.load(x + rows[:, None] * n + cols[None, :], (rows < m)[:, None] & (cols < n)[None, :])
+            tl.store(out + rows, total.sum(axis=-1), rows < m)
+
+    x, out = data(77, 300), np.zeros(77, np.float32)
+    row_sums[(4,)](out, x, 77, 300)
+    np.testing.assert_allclose(out, x.sum(1), atol=1e-4)
+    assert row_sums.tiling_params == {"x": "M", "y": "N"} and not row_sums.split_params
+    assert row_sums.best_config.kwargs["N"] == 512, "a short reduction is done at once"
+
+
+@triton.jit
+def fill(x, n, BLOCK: tl.constexpr):
+    tl.store(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), 1)
+
+
+@pytest.mark.parametrize(
+    "hints", [{"hints": {"split_params": {"x": "BLOCK"}}}, {"split_params": {"x": "BLOCK"}, "low_dims": ["x"]}]
+)
+def test_hints_say_what_the_source_does_not(forgiving, hints):
+    x, grid = np.zeros(4096, np.int8), grid_of((4096, "BLOCK"))
+    with pytest.raises(ValueError, match=r"Missing required arguments: \['BLOCK'\]"):
+        triton.autotune([], ["n"])(fill)[grid](x, 4096)
+    triton.autotune([], {"x": "n"}, **hints)(fill)[grid](x, 4096)
+    assert x.all()
+
+
+@pytest.mark.parametrize(
+    ("key", "hints", "message"),
+    [
+        ({"q": "n"}, {}, "valid axis names"),
+        ({"x": "n"}, {"low_dim_axes": "x"}, "must be a list"),
+        ({"x": "n"}, {"split_params": {"y": "BLOCK"}}, "not in 'key': y"),
+    ],
+)
+def test_bad_hints(key, hints, message):
+    with pytest.raises(ValueError, match=message):
+        triton.autotune([], key, hints=hints)(fill)
+
+
+def test_libentry_above_and_below_a_tuner(forgiving):
+    x, grid = np.zeros(40, np.float32), grid_of((40, "BLOCK"))
+    tuner = libtuner(blocks(16, 64), ["n"], restore_value=["x"])
+    compiled, constants = libentry()(tuner(increment))[grid](x, 40)
+    assert compiled.name == "increment" and constants["BLOCK"] in (16, 64)
+    tuner(libentry()(increment))[grid](x, 40)
+    assert (x == 2).all()
+
+
+def test_a_slow_function_is_called_only_twice(monkeypatch):
+    calls = []
+    monkeypatch.setattr("time.perf_counter", lambda: 2.0 * len(calls))
+    assert triton.testing.do_bench(lambda: calls.append(1), quantiles=[0.5, 0.9]) == [2000, 2000]
+    assert len(calls) == 2
+    assert do_bench_npu([lambda: calls.append(1), lambda: calls.extend([1, 1])]) == [2000, 4000]
+
+
+def test_reinterpret_takes_an_array(forgiving):
+    x = np.ones(5, np.float32)
+    increment[(1,)](triton.reinterpret(x[1:], tl.int32), 4, 4)
+    assert x.tolist() == [1, *[np.nextafter(np.float32(1), np.float32(2))] * 4]
+
+
+def test_scripts_can_ask_for_the_chip(chip):
+    assert get_ascend_devices.is_compile_on_910_95 == (chip == "a5")
+
+
+def test_launch_options(forgiving):
+    x = np.array([2**31 - 1] * 2, np.int32)
+    ignored = {"stream": 0, "unit_flag": True, "compile_mode": "simd", "max_num_imprecise_acc_default": 0}
+    with pytest.raises(tilewright.TilewrightError, match="overflow"):
+        increment[(1,)](x, 2, 2, debug=True, sanitize_overflow=True, **ignored)
+    increment[(1,)](x, 2, 2, debug=True, **ignored)
+    assert (x == -(2**31)).all()
+    with pytest.raises(KeyError, match="unit_flags"):
+        increment[(1,)](x, 2, 2, unit_flags=True)
