@@ -45,6 +45,8 @@ def test_mixing_devices_is_an_error(chip):
     x = sample(4)
     with pytest.raises(RuntimeError, match="same device"):
         x.npu() + x
+    with pytest.raises(ValueError, match=r"x_ptr cannot be accessed from Triton \(cpu tensor\?\)"):
+        double[(1,)](x, x.npu(), 4, BLOCK=4)
     with pytest.raises(TypeError, match="npu:0 device type tensor to numpy"):
         x.npu().numpy()
     with pytest.raises(TilewrightError, match="there is no npu:1"):
@@ -77,10 +79,16 @@ def test_views_follow_a_storage_that_is_resized():
     assert x[4:].isnan().all()
 
 
-def test_an_integer_out_of_range_wraps():
+def test_what_a_card_takes_and_the_cpu_does_not():
     x = torch.zeros(2, dtype=torch.int8, device="npu")
     x[0] = 2**31 + 3
     assert x.tolist() == [3, 0]
+    floats = torch.tensor([-1e30, torch.inf, torch.nan, -2.5], device="npu")
+    assert floats.int().tolist() == [-(2**31), 2**31 - 1, 0, -2]
+    assert x.new_empty(4, dtype=torch.int64).copy_(floats).tolist() == [-(2**63), 2**63 - 1, 0, -2]
+    assert torch.allclose(floats, floats.double(), equal_nan=True)
+    assert_same(x.bool() // x.new_ones(2).bool(), torch.tensor([True, False]))
+    assert_same(x.to(torch.uint32) - 1, torch.tensor([2, 2**32 - 1], dtype=torch.uint32))
 
 
 MODELS = {

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
 import torch
 
 from tilewright.diagnostics import error
-from tilewright.torch_device import generators, memory
+from tilewright.torch_device import card, generators, memory
 
 _KEY = "PrivateUse1"
 _CPU_KERNEL = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -32,6 +33,8 @@ def register(everything: torch.library.Library, aten: torch.library.Library) -> 
     kernels |= {name: partial(_find(name).redispatch, _CPU_KERNEL) for name in _METADATA_ONLY.split()}
     for name, kernel in (kernels | _SPECIAL).items():
         aten.impl(name, kernel, _KEY)
+    for key in (_KEY, f"Autograd{_KEY}"):
+        aten.impl("isclose", card.isclose, key)
 
 
 @cache
@@ -58,6 +61,7 @@ class _Operator:
         self.names = [parameter.name for parameter in parameters]
         self.written = {p.name for p in parameters if p.alias_info and p.alias_info.is_write}
         self.is_random = torch.Tag.nondeterministic_seeded in op.tags
+        self.is_lanewise = not self.written and (torch.Tag.pointwise in op.tags or op._opname == "floor_divide")
         takes_numbers = torch._C._should_allow_numbers_as_tensors(op._opname)
         self.strictly_tensors = {p.name for p in parameters if str(p.type) == "Tensor" and not takes_numbers}
 
@@ -76,19 +80,23 @@ class _Call:
         for name in operator.strictly_tensors.intersection(moved):
             if isinstance(moved[name], int | float | complex):
                 moved[name] = self._number(moved[name])
-        call = partial(operator.op, *list(moved.values())[: len(arguments)], **{name: moved[name] for name in named})
+        draws = operator.is_random and given.get("generator") is None
         try:
-            with torch._C._DisableAutocast():
-                if operator.is_random and given.get("generator") is None:
-                    with generators.drawing_from_default():
-                        result = call()
-                else:
-                    result = call()
+            with torch._C._DisableAutocast(), generators.drawing_from_default() if draws else nullcontext():
+                result = self._compute(list(moved.values())[: len(arguments)], {name: moved[name] for name in named})
         finally:
             for tensor, host, name in self.tensors:
                 if name in operator.written:
                     _mirror(tensor, host)
         return self._to_device(result)
+
+    def _compute(self, arguments: list[Any], named: dict[str, Any]) -> Any:
+        try:
+            return self.operator.op(*arguments, **named)
+        except NotImplementedError:
+            if not self.operator.is_lanewise or not all(card.is_narrow(host) for _, host, _ in self.tensors):
+                raise
+        return card.in_int64(self.operator.op, arguments, named)
 
     def _to_host(self, value: Any, name: str) -> Any:
         if isinstance(value, torch.Tensor):
@@ -136,6 +144,10 @@ def _mirror(tensor: torch.Tensor, host: torch.Tensor) -> None:
         memory.place(tensor, storage, *layout)
 
 
+def _to_cast(source: torch.Tensor, dtype: torch.dtype | None) -> torch.Tensor:
+    return card.saturated(memory.on_host(source), dtype) if getattr(source, "is_npu", False) else source
+
+
 def _host_or_same(tensor: Any) -> Any:
     return memory.on_host(tensor) if getattr(tensor, "is_npu", False) else tensor
 
@@ -148,7 +160,7 @@ def _allocate(name: str, *arguments: Any, device: torch.device, pin_memory: obje
 
 
 def _copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False) -> torch.Tensor:
-    _host_or_same(target).copy_(_host_or_same(source))
+    _host_or_same(target).copy_(_to_cast(source, target.dtype))
     return target
 
 
@@ -156,10 +168,11 @@ def _convert(source: Any, *, device: Any = None, non_blocking: bool = False, **n
     """Every copy is over when it returns, so `non_blocking` and pinned memory make no difference."""
     named.pop("pin_memory", None)
     device = source.device if device is None else device
+    convert = partial(_find("_to_copy"), _to_cast(source, named.get("dtype")), **named)
     if device.type != "npu":
-        return _find("_to_copy")(memory.on_host(source), device=device, **named)
+        return convert(device=device)
     memory.check_device(device)
-    return memory.on_device(_find("_to_copy")(_host_or_same(source), device="cpu", **named))
+    return memory.on_device(convert(device="cpu"))
 
 
 def _resize(tensor: torch.Tensor, shape: list[int], **named: Any) -> torch.Tensor:
@@ -170,9 +183,7 @@ def _resize(tensor: torch.Tensor, shape: list[int], **named: Any) -> torch.Tenso
 
 
 def _fill(tensor: torch.Tensor, value: complex) -> torch.Tensor:
-    """A card wraps an integer that is out of range, where the CPU kernel refuses it."""
-    wraps = type(value) is int and -(2**63) <= value < 2**63 and not tensor.is_floating_point()
-    memory.on_host(tensor).fill_(torch.tensor(value, device="cpu").to(tensor.dtype) if wraps else value)
+    memory.on_host(tensor).fill_(card.filler(value, tensor.dtype))
     return tensor
 
 

@@ -30,6 +30,12 @@ def _call(helper: Callable[..., Any], place: ast.AST, *arguments: ast.expr) -> a
 
 
 class _Transformer(interpreter.ASTTransformer):
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        """Before 3.9, Triton's own doesn't look inside the value."""
+        self.generic_visit(node)
+        node.value = _call(assigned, node.value, node.value)
+        return node
+
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         node.func = _call(callee, node, node.func)
@@ -65,6 +71,10 @@ def _extreme(function: Any, *operands: Any, **named: Any) -> Any:
     if any(isinstance(operand, tl.tensor) for operand in operands):
         return reduce(partial(tl.minimum if function is min else tl.maximum, **named), operands)
     return function(*operands, **named)
+
+
+def assigned(value: Any) -> Any:
+    return interpreter.interpreter_semantic.to_tensor(value, False)
 
 
 def counted(numbers: Iterable[int]) -> Iterator[Any]:
