@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from numbers import Real
 from typing import Any
@@ -118,6 +118,14 @@ def check_type(name: str, kind: Any, value: Any) -> None:
             raise wrong_argument(f"{name} holds {found}, but the kernel was compiled for {kind.lstrip('*k')}")
     elif kind == "i32" and isinstance(value, int) and not -(2**31) <= value < 2**31:
         raise wrong_argument(f"{name} is {value}, but the kernel was compiled for int32")
+
+
+def check_devices(signature: Mapping[str, Any], arguments: Sequence[Any]) -> None:
+    """A launch on CPU tensors alone is welcome. One among `npu` tensors is a slip, and the error is a card's."""
+    if {True, False} <= {getattr(value, "is_npu", None) for value in arguments}:
+        for (name, kind), value in zip(signature.items(), arguments, strict=True):
+            if str(kind)[0] == "*" and getattr(value, "is_cpu", False) and not value.is_pinned():
+                raise ValueError(f"Pointer argument {name} cannot be accessed from Triton (cpu tensor?)")
 
 
 def flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:

@@ -22,7 +22,7 @@ from tilewright.runtime import cache
 from tilewright.runtime.buffers import Buffer
 from tilewright.runtime.launch import LoadedKernel
 from tilewright.targets import MAX_GRID, Space
-from tilewright.triton_backend.arguments import caller, check_type, flatten, wrong_argument
+from tilewright.triton_backend.arguments import caller, check_devices, check_type, flatten, wrong_argument
 from tilewright.triton_backend.dumps import dump
 from tilewright.triton_backend.options import Options
 
@@ -129,6 +129,7 @@ class CompiledKernel:
 
     def _launch(self, grid: Sequence[Any], arguments: Sequence[Any]) -> None:
         grid, signature = self._checked(grid), self._parameters_for(arguments)
+        check_devices(signature, arguments)
         flat = [
             pair
             for (name, kind), value in zip(signature.items(), arguments, strict=True)
