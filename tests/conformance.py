@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from pto_programs import Bench, numpy_type, positions, signless
 
-from tilewright.dtypes import F32, I32, INDEX, U8, DType
+from tilewright.dtypes import F32, I32, INDEX, U8, U32, DType
 from tilewright.isa import INSTRUCTIONS
 from tilewright.isa.declaration import EVERY_TYPE, FP8, Lanes, Use
 from tilewright.isa.tiles import Layout, Pointer, Tile, View, round_up
@@ -69,6 +69,10 @@ def _extents(instruction, name, size):
             return LARGEST.m + _WINDOW_MARGIN, LARGEST.n + _WINDOW_MARGIN
         case "ttrans", "dst":
             return n, m
+        case "tsort32", _:
+            return m, n // 32 * (64 if name == "dst" else 32)
+        case "tmrgsort", _:
+            return 1, n // 32 * 512
         case "tci", _:
             return 1, n
     return {"lhs": (m, k), "rhs": (k, n), "mem": (1, _TABLE_ELEMENTS), "ptr": (1, _TABLE_ELEMENTS)}.get(name, (m, n))
@@ -89,7 +93,7 @@ def _use(instruction, arch, homes, dtypes, modes):
             tile = Tile.holding(rows, cols + 32 * number * (homes[name][1] is Layout.ND), dtype, *homes[name])
             types[name] = Tile(tile.space, dtype, tile.rows, tile.cols, None, None, tile.layout)
         elif operand.kind is DType:
-            types[name] = INDEX if name in _OFFSETS else signless(dtype)
+            types[name] = INDEX if name in _OFFSETS else I32 if name == "length" else signless(dtype)
         else:
             types[name] = View(dtype, homes[name][1]) if operand.kind is View else Pointer(dtype)
     for operand in instruction.operands:
@@ -117,7 +121,7 @@ def cases(name, arch):
     legal = sorted(instruction.types[arch], key=str)
     usual = F32 if F32 in legal else I32
     probes = _typings(
-        instruction, [(usual, usual)] + [(usual, U8), (usual, I32)] * (len(tile_homes) == 3 or "idx" in placed)
+        instruction, [(usual, usual)] + [(usual, U8), (usual, U32)] * (len(tile_homes) == 3 or "idx" in placed)
     )
     placements = [
         homes
@@ -206,6 +210,11 @@ def _exact_values(instruction, dtype, shape, rng):
 def _values(use, name, shape, rng):
     instruction = use.instruction
     dtype = use.dtype() if isinstance(use.types[name], DType) else use.dtype(name)
+    if name == "length":
+        return rng.choice([64, 128], shape).astype(np.int32)
+    if (instruction.name, name) == ("tmrgsort", "src"):
+        runs = np.sort(rng.integers(-40, 40, shape).reshape(-1, 64, 2), 1)[:, ::-1]
+        return runs.reshape(shape).astype(np.float32)
     if name == "idx":
         table = use.tile("src").rows * use.tile("src").cols if instruction.name == "tgather" else _TABLE_ELEMENTS
         indices = rng.integers(-20, table + 20, shape)

@@ -28,7 +28,7 @@ def block(pointer, SHAPE: tl.constexpr):
 def apply(inputs, outputs, FUNCTION: tl.constexpr, SHAPES: tl.constexpr, OPTIONS: tl.constexpr):
     blocks = ()
     for i in tl.static_range(len(inputs)):
-        blocks += (tl.load(block(inputs[i], SHAPES[i])),)
+        blocks += (tl.load(block(inputs[i], tl.constexpr(SHAPES[i]))),)
     results = FUNCTION(*blocks, *OPTIONS)
     for i in tl.static_range(len(outputs)):
         tl.store(block(outputs[i], results[i].shape), results[i])
@@ -337,7 +337,8 @@ def orderings(x, DIM: tl.constexpr):
 @pytest.mark.parametrize(
     ("dtype", "shape", "dim"),
     [
-        ("float32", (1100,), None),
+        ("float32", (2100,), None),
+        ("float16", (3, 600), None),
         ("float16", (13, 5), 0),
         ("uint8", (3, 37), 1),
         ("uint32", (2, 7, 3), 1),
@@ -371,4 +372,42 @@ def test_in_kernels_that_use_the_cube(chip):
     twice = np.tile(product, 2)
     check(around_a_product, [a, b], [twice.cumsum(1), twice[::-1], twice.argmax(1), np.sort(twice, 1)])
     even, odd = product[:, ::2], product[:, 1::2]
-    check(along_the_rows, [a, b], [np.stack([odd, even], -1).reshape(18, 12), even.cumsum(1), odd.argmax(1)])
+    expected = [np.stack([odd, even], -1).reshape(18, 12), even.cumsum(1), odd.argmax(1)]
+    kernel = check(along_the_rows, [a, b], expected)
+    assert "v_row=9, v_col=6" in kernel.asm["pto"], "each vector core has half of the rows"
+
+
+@triton.jit
+def attract(points, lengths, centre, count, steps, N: tl.constexpr):
+    row, axis = tl.arange(0, N), tl.arange(0, 3)
+    where, live = points + row[:, None] * 3 + axis[None, :], row[:, None] < count
+    position = tl.load(where, live)
+    for _ in range(steps):
+        position = tl.where(position > 0, position, -position) - tl.load(centre + axis)[None, :]
+    tl.store(where, tl.cumsum(position, 1), live)
+    tl.store(lengths + row, tl.sum(position * position, 1))
+    tl.store(centre + axis, tl.max(position, 0))
+
+
+def test_many_short_rows_take_no_padding(chip):
+    """In rows of 32 bytes, one such block would not fit in UB."""
+    points, lengths, centre = lanes("float16", (6200, 3)), np.zeros(6200, np.float16), lanes("float16", 3, 1)
+    position, rest = np.where(np.arange(6200)[:, None] < 6001, points, 0), points[6001:].copy()
+    position = abs(abs(position) - centre) - centre
+    assert not scalar_loops(attract[(1,)](points, lengths, centre, 6001, 2, 6200))
+    np.testing.assert_allclose(points, np.vstack([position[:6001].astype(np.float32).cumsum(1), rest]), rtol=1e-3)
+    np.testing.assert_allclose(lengths, (position * position).sum(1, np.float32), rtol=1e-3)
+    np.testing.assert_array_equal(centre, position.max(0))
+
+
+@triton.jit
+def moved_addresses(x, out):
+    addresses = block(x, (4, 6, 10))
+    tl.store(block(out, (24, 10)), tl.load(tl.flip(addresses, 0).flip(1).reshape(24, 10)))
+
+
+def test_flipped_and_reshaped_pointers_are_still_one_transfer(chip):
+    x, out = lanes("float32", (4, 6, 10)), np.zeros((24, 10), np.float32)
+    kernel = moved_addresses[(1,)](x, out)
+    np.testing.assert_array_equal(out, x[::-1, ::-1].reshape(24, 10))
+    assert kernel.asm["pto"].count("pto.tload") == 1 and "gather" not in kernel.asm["pto"]

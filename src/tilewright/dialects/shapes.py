@@ -19,6 +19,12 @@ def long_axes(shape: Shape) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size != 1]
 
 
+def has_short_rows(shape: Shape) -> bool:
+    """Whether there are many rows, and they fill less than 32 bytes even with 32-bit elements."""
+    *leading, cols = squeezed(shape) or (1,)
+    return cols < 8 and prod(leading) >= 128
+
+
 def with_size(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 

@@ -18,7 +18,7 @@ from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.common import producer, shape_of
 from tilewright.dialects.control import terminator, walk
 from tilewright.dialects.fold import COMMUTATIVE
-from tilewright.dialects.shapes import long_axes, with_size
+from tilewright.dialects.shapes import has_short_rows, long_axes, pick, with_size
 from tilewright.dtypes import BOOL, F32
 from tilewright.passes.analysis.affine import axis_mapping
 from tilewright.passes.analysis.choices import combining_op, has_instruction, has_reduction, reduction_choice
@@ -131,24 +131,34 @@ class _Fold(NamedTuple):
 
 
 def _by_tensors(op: tt.ReduceOp | tt.ScanOp, sources: Tensors) -> Tensors:
+    """Steps along a row can't be taken in turn, and short rows are mostly padding, so those are first transposed."""
+    shape, size = sources[0].shape, sources[0].shape[op.axis]
+    width, others = prod(shape) // size, [axis for axis in range(len(shape)) if axis != op.axis]
+    is_wide = width >= _WIDE_STEP
+    if not has_short_rows(shape) and not (is_wide and op.axis == long_axes(shape)[-1]):
+        return _along(op, sources, op.axis)
+    order, matrix = ([op.axis, *others], (size, width)) if is_wide else ([*others, op.axis], (width, size))
+    results = _along(op, [source.transpose(order).reshape(matrix) for source in sources], 0 if is_wide else 1)
+    if isinstance(op, tt.ReduceOp):
+        return results
+    back = [order.index(axis) for axis in range(len(shape))]
+    return [result.reshape(pick(shape, order, 1)).transpose(back) for result in results]
+
+
+def _along(op: tt.ReduceOp | tt.ScanOp, sources: Tensors, axis: int) -> Tensors:
     name, builder, shape = _only_op(op), sources[0].builder, sources[0].shape
-    size = shape[op.axis]
     if name in ("addf", "mulf"):
         # As in the instructions that reduce, 16-bit floats add up in f32.
-        fold = _Fold(lambda left, right: [builder.apply(name, *left, *right)], lambda x: x.to(F32), op.axis)
+        fold = _Fold(lambda left, right: [builder.apply(name, *left, *right)], lambda x: x.to(F32), axis)
     else:
-        fold = _Fold(lambda left, right: on_tensors(op.combiner.block, [*left, *right]), lambda x: x, op.axis)
+        fold = _Fold(lambda left, right: on_tensors(op.combiner.block, [*left, *right]), lambda x: x, axis)
     is_scan, runs_back = isinstance(op, tt.ScanOp), isinstance(op, tt.ScanOp) and bool(op.reverse)
-    if (width := prod(shape) // size) < _WIDE_STEP and is_scan:
-        results = fold.by_doubling(sources, runs_back=runs_back)
-    elif width < _WIDE_STEP:
-        results = fold.by_halving(sources, commutes=name in COMMUTATIVE)
-    elif op.axis != long_axes(shape)[-1]:
+    if prod(shape) >= _WIDE_STEP * shape[axis]:
         results = fold.in_turn(sources, keeps_all=is_scan, runs_back=runs_back)
+    elif is_scan:
+        results = fold.by_doubling(sources, runs_back=runs_back)
     else:
-        columns = [source.reshape((width, size)).transpose((1, 0)) for source in sources]
-        results = fold._replace(axis=0).in_turn(columns, keeps_all=is_scan, runs_back=runs_back)
-        results = [result.transpose((1, 0)) for result in results]
+        results = fold.by_halving(sources, commutes=name in COMMUTATIVE)
     return [result.to(source.dtype) for result, source in zip(results, sources, strict=True)]
 
 

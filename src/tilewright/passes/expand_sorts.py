@@ -1,4 +1,4 @@
-"""Build sorts from a network of comparisons, and histograms from counts."""
+"""Leave only sorts that have instructions, build the others from a network of comparisons, and count histograms."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.common import shape_of, shaped
 from tilewright.dialects.control import walk
-from tilewright.dialects.shapes import with_size
-from tilewright.dtypes import I16, I32, SIGNED, DType
+from tilewright.dialects.shapes import long_axes, with_size
+from tilewright.dtypes import F32, I16, I32, SIGNED, DType
 from tilewright.passes.combiners import lane_at, lane_by_lane, reduced, with_lane
 from tilewright.passes.compilation import Compilation
 
+_LONGEST_ROW = 2048
+"""The pairs of a longer one would take most of UB."""
 _FEW_BINS = 64
 """A vector repeat has this many lanes, so a pass over the input for each bin costs about one step for each lane."""
 
@@ -24,10 +26,43 @@ def expand_sorts(kernel: func.FuncOp, compilation: Compilation) -> None:
     for op in walk(kernel):
         if isinstance(op, tt.SortOp):
             source = builder.before(op)(op.source)
-            keys = _sorted(_to_keys(source, is_unsigned=op.unsigned), op.axis, descending=op.descending)
-            replace(op, _from_keys(keys, source.dtype, is_unsigned=op.unsigned))
+            if _suits_instructions(source, op.axis):
+                replace(op, _by_instructions(op, source))
+            else:
+                keys = _by_network(_to_keys(source, is_unsigned=op.unsigned), op.axis, descending=op.descending)
+                replace(op, _from_keys(keys, source.dtype, is_unsigned=op.unsigned))
         elif isinstance(op, tt.HistogramOp):
             replace(op, _histogram(builder.before(op)(op.source), *shape_of(op.result.type)))
+
+
+def _suits_instructions(source: Term, axis: int) -> bool:
+    is_exact_in_f32 = source.dtype.is_float or source.dtype.bits <= 16
+    return is_exact_in_f32 and long_axes(source.shape)[-1:] == [axis] and source.shape[axis] <= _LONGEST_ROW
+
+
+def _by_instructions(op: tt.SortOp, source: Term) -> Term:
+    """Their order of NaNs is unspecified, so those are sorted as infinity, and then put back."""
+    builder, dtype, shape, axis = source.builder, source.dtype, source.shape, op.axis
+
+    def in_order(values: Term) -> Term:
+        return builder.value(tt.SortOp, [values], values.type, axis=axis, descending=op.descending)
+
+    if not dtype.is_float:
+        whole = source.cast("extui" if op.unsigned else "extsi", I32)
+        return in_order(whole.to(F32)).to(I32).to(dtype)
+    values = source.to(F32)
+    is_number = values.eq(values)
+    numbers = reduced(is_number.to(I32), "addi", axis).reshape(with_size(shape, axis, 1)).broadcast(shape)
+    lanes = _lane_numbers(source, axis)
+    rank = (shape[axis] - 1 - lanes if op.descending else lanes).broadcast(shape)
+    ordered = in_order(is_number.where(values, math.inf))
+    return (rank < numbers).where(ordered, math.nan).to(dtype)
+
+
+def _lane_numbers(tensor: Term, axis: int) -> Term:
+    size = tensor.shape[axis]
+    lanes = tensor.builder.value(tt.RangeOp, [], shaped(I32, (size,)), start=0)
+    return lanes.reshape(with_size((1,) * len(tensor.shape), axis, size))
 
 
 def _mirrored(bits: Term) -> Term:
@@ -56,14 +91,12 @@ def _from_keys(keys: Term, dtype: DType, *, is_unsigned: bool) -> Term:
     return keys + dtype.lowest if is_unsigned and keys.dtype is dtype else keys.to(dtype)
 
 
-def _sorted(keys: Term, axis: int, *, descending: bool) -> Term:
+def _by_network(keys: Term, axis: int, *, descending: bool) -> Term:
     """The bitonic network in which all comparisons face one way. It suits any size: a lane with no partner stays."""
     builder, shape, size = keys.builder, keys.shape, keys.shape[axis]
     if size == 1:
         return keys
-    lanes = builder.value(tt.RangeOp, [], shaped(I32, (size,)), start=0).reshape(
-        with_size((1,) * len(shape), axis, size)
-    )
+    lanes = _lane_numbers(keys, axis)
     with builder.loop((size - 1).bit_length(), carried=[keys]) as stage:
         with builder.loop(stage.index + 1, carried=stage.carried) as step:
             # A stage first compares the lanes of two sorted runs back to front, then at ever shorter distances.

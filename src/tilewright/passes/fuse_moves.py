@@ -16,7 +16,7 @@ from tilewright.dialects.build import Builder, Term, replace
 from tilewright.dialects.common import dtype_of, shape_of
 from tilewright.dialects.control import walk
 from tilewright.dialects.digits import Digit, Digits, by_axis, fitted, merged
-from tilewright.dialects.shapes import squeezed
+from tilewright.dialects.shapes import has_short_rows, squeezed
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.compilation import Compilation
 from tilewright.targets import BLOCK_BYTES
@@ -40,8 +40,8 @@ def fuse_moves(kernel: func.FuncOp, compilation: Compilation) -> None:
         if not isinstance(op, _Move) or tt.on_cube(op.result):
             continue
         source = builder.before(op)(op.source)
-        # What is made outside a loop is better made once.
-        goes_on = op.source in chains and op.source.owner.parent is op.parent
+        # What is made outside a loop is better made once, unless it is mostly padding.
+        goes_on = op.source in chains and (op.source.owner.parent is op.parent or has_short_rows(source.shape))
         longer = _extended(chains[op.source], op) if goes_on else None
         chain = longer or _extended(_Chain(source, builder.index(0), merged([Digit(prod(source.shape), 1)])), op)
         if chain is None:

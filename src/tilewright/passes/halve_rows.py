@@ -22,9 +22,7 @@ from tilewright.passes.analysis.affine import axis_mapping
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.analysis.placement import asks_which_core, concurrent_spans
 from tilewright.passes.compilation import Compilation
-
-Cut = int | None
-"""The axis along which a value is halved, or None for the whole value."""
+from tilewright.passes.fit.cuts import Cut, operand_cuts
 
 
 def halve_rows(kernel: func.FuncOp, compilation: Compilation) -> None:
@@ -79,6 +77,10 @@ def _operand_cuts(op: Operation, cut: Cut) -> list[Cut] | None:
         return [cut + (cut >= op.axis)] * len(operands)
     if (axes := axis_mapping(op)) is not None:
         return [axes[cut]]
+    if isinstance(op, tt.ReshapeOp | tt.ExtractSliceOp | tt.InsertSliceOp | tt.TakeOp | tt.SortOp):
+        needs = (operand_cuts(op, cut) or [])[: len(operands)]
+        is_even = all(need is None or shape_of(x.type)[need] % 2 == 0 for x, need in zip(operands, needs, strict=False))
+        return needs if needs and is_even else None
     if isinstance(op, tt.ReadOp):
         shape = shape_of(op.result.type)
         if cut == len(shape) - 1:

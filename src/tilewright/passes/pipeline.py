@@ -21,6 +21,7 @@ from tilewright.passes.expand_math import expand_math
 from tilewright.passes.expand_sorts import expand_sorts
 from tilewright.passes.fence_atomics import fence_atomics
 from tilewright.passes.fit import fit_blocks
+from tilewright.passes.flatten_short_rows import flatten_short_rows
 from tilewright.passes.fuse_moves import fuse_moves
 from tilewright.passes.halve_rows import halve_rows
 from tilewright.passes.inline import inline
@@ -70,6 +71,7 @@ TO_PTO: tuple[Pass, ...] = (
     halve_rows,
     split_cores,
     # With which instructions, in which memory, in which order.
+    flatten_short_rows,
     fuse_moves,
     select_instructions,
     simplify,

@@ -11,7 +11,7 @@ from tilewright.isa.declaration import Instruction, Use
 from tilewright.isa.tiles import Tile, TileFormat, View
 from tilewright.native.cpu import Cpu, object_code
 from tilewright.native.emit import LONG, POINTER, VOID, Function, Type, Value, new_module
-from tilewright.native.helpers import copying, lanewise, matmul, memory, reduce
+from tilewright.native.helpers import copying, lanewise, matmul, memory, reduce, sorting
 from tilewright.native.helpers.operands import Call, Kind, words_of
 from tilewright.native.numbers import LANE_EXPRESSIONS, storage_type
 
@@ -38,6 +38,8 @@ _BODIES: dict[str, Callable[[Call], Value | None]] = {
     "tinsert": copying.insert,
     "ttrans": copying.transpose,
     "tgather": copying.gather,
+    "tsort32": sorting.sort_runs,
+    "tmrgsort": sorting.merge_runs,
     "tload": partial(memory.transfer, writes=False),
     "tstore": partial(memory.transfer, writes=True),
     "mgather": partial(memory.by_index, writes=False),

@@ -11,7 +11,8 @@ from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Builder, Term
 from tilewright.dialects.common import Shape, dtype_of, element_of, is_pointer, producer, shape_of, shaped
 from tilewright.dialects.control import operands_first
-from tilewright.dialects.shapes import axis_sources, dense_strides, long_axes, pick, with_size
+from tilewright.dialects.digits import Digit, by_axis, digits_of, fitted
+from tilewright.dialects.shapes import axis_sources, long_axes, pick, squeezed, with_size
 from tilewright.dialects.windows import Wrap
 from tilewright.dtypes import I32, I64, DType
 
@@ -102,6 +103,8 @@ class AffineAnalysis:
 
     def _unknown_inputs(self, value: SSAValue) -> list[SSAValue]:
         op = producer(value)
+        if isinstance(op, _MOVES):
+            return [] if op.source in self._forms else [op.source]
         if op is None or not (op.name in _RULES or isinstance(op, arith.SelectOp) or axis_mapping(op) is not None):
             return []
         operands = op.operands[1:] if isinstance(op, arith.SelectOp) else op.operands
@@ -133,8 +136,8 @@ class AffineAnalysis:
             rest = None if source.rest is None else rearranged(op, source.rest, axes)
             strides = pick(source.strides, axes, source.offset.like(0))
             return source._replace(strides=strides, wraps=pick(source.wraps, axes, None), rest=rest)
-        if isinstance(op, tt.ReshapeOp):
-            return self._split_axis(op)
+        if isinstance(op, _MOVES):
+            return self._moved(op)
         if isinstance(op, arith.SelectOp):
             return self._select(op)
         rule = _RULES.get(op.name)
@@ -226,13 +229,19 @@ class AffineAnalysis:
             return None
         return form.map_scalars(lambda term: term // (new // old))
 
-    def _split_axis(self, op: tt.ReshapeOp) -> Affine | None:
-        form, axes = self.pointer(op.source), long_axes(shape_of(op.source.type))
-        if form is None or form.rest is not None or any(form.wraps) or len(axes) != 1:
+    def _moved(self, op: tt.ReshapeOp | tt.ExtractSliceOp | tt.TakeOp) -> Affine | None:
+        if (form := self.pointer(op.source)) is None:
             return None
-        shape = shape_of(op.result.type)
-        steps = (step * (size > 1) for step, size in zip(dense_strides(shape), shape, strict=True))
-        return form._replace(strides=tuple(form.strides[axes[0]] * step for step in steps), wraps=(None,) * len(shape))
+        source, shape, regular = shape_of(op.source.type), shape_of(op.result.type), None
+        if form.rest is None and not any(form.wraps) and not isinstance(op, tt.TakeOp):
+            plain = form._replace(wraps=(None,) * len(shape))
+            regular = _reshaped(op, plain) if isinstance(op, tt.ReshapeOp) else _sliced(op, plain)
+        if regular or form.base is None:
+            return regular
+        # Pointers keep their base, and only the offsets move.
+        offsets = self.spelled_out(form, source)
+        rest = self.builder.copy(op, [offsets, *op.operands[1:]], [shaped(offsets.dtype, shape)]).results[0]
+        return self._uniform(form.offset, op.result)._replace(rest=self.builder(rest), base=form.base)
 
     def _select(self, op: Operation) -> Affine | None:
         spread = producer(op.operands[0])
@@ -252,6 +261,29 @@ class AffineAnalysis:
         return Affine(condition.where(left.offset, right.offset), strides, left.wraps, left.rest, base, is_wide)
 
 
+def _reshaped(op: tt.ReshapeOp, form: Affine) -> Affine | None:
+    """Any axis can be split. Axes can be joined only if their strides are known to fit."""
+    source, shape, zero = shape_of(op.source.type), shape_of(op.result.type), form.offset.like(0)
+    steps = [form.strides[axis] for axis in long_axes(source)]
+    unit = steps[-1] if len(steps) == 1 else zero.like(1)
+    multiples = [1] if len(steps) == 1 else [step.constant for step in steps]
+    if None in multiples:
+        return None
+    axes = by_axis(digits_of(squeezed(source), (int(multiple or 0) for multiple in multiples)), shape)
+    if axes is None or any(len(digits) > 1 for digits in axes):
+        return None
+    return form._replace(strides=tuple(unit * digits[0].stride if digits else zero for digits in axes))
+
+
+def _sliced(op: tt.ExtractSliceOp, form: Affine) -> Affine:
+    offset, strides = form.offset, []
+    digits = map(Digit, shape_of(op.result.type), op.strides)
+    for first, digit, room, stride in zip(op.offsets, digits, shape_of(op.source.type), form.strides, strict=True):
+        offset += fitted(offset.builder(first), digit, room).to(offset.dtype) * stride
+        strides.append(stride * (digit.stride if digit.size > 1 else 0))
+    return form._replace(offset=offset, strides=tuple(strides))
+
+
 def _sum(form: Affine, more: Term | None, *, widens: bool) -> Term | None:
     if form.rest is None or more is None:
         return more if form.rest is None else form.rest
@@ -267,6 +299,7 @@ def _working_type(value: SSAValue) -> DType:
     return I64 if dtype_of(value.type) is I64 else I32
 
 
+_MOVES = (tt.ReshapeOp, tt.ExtractSliceOp, tt.TakeOp)
 _RULES: dict[str, Callable[..., Affine | None]] = {
     "arith.addi": AffineAnalysis._add,
     "arith.subi": AffineAnalysis._subtract,

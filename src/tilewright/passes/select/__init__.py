@@ -28,6 +28,7 @@ from tilewright.passes.select import (
     reductions,
     shapes,
     slices,
+    sorts,
     transfers,
 )
 from tilewright.passes.select.control_flow import scalar_type
@@ -149,6 +150,7 @@ _RULES: dict[type[Operation], Callable[[Selection, Any], Any]] = {
     tt.InsertSliceOp: slices.insert_slice,
     tt.StridedOp: slices.fused,
     tt.TakeOp: lookups.take,
+    tt.SortOp: sorts.sort,
     tt.ReduceOp: reductions.reduce,
     tt.ReadOp: transfers.read,
     tt.WriteOp: transfers.write,

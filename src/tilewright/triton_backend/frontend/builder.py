@@ -63,8 +63,6 @@ _NO_EFFECT = (
 _USER_NAMES = {
     "inline_asm": "inline assembly",
     "extern": "a call into the vendor's bitcode or another external library",
-    "scan": "a scan (tl.associative_scan, tl.cumsum, tl.cumprod)",
-    "block": "tl.map_elementwise",
     "double": "fp64, which Ascend doesn't have,",
     "fp64": "fp64, which Ascend doesn't have,",
 }
@@ -185,14 +183,6 @@ class TritonBuilder(ArithmeticBuilder, PrintBuilder, RearrangingBuilder):
             raise self.unsupported(f"tl.dot of {self._term(lhs).dtype} with {len(start.shape)} axes")
         wide = start.to(F32) if start.dtype.is_float else start
         return Value(self.ops.value(tt.DotOp, [lhs.ssa, rhs.ssa, wide], wide.type).to(start.dtype).value)
-
-    def create_reduce(self, sources: Sequence[Value], axis: int) -> OpHandle:
-        terms = [self._term(source) for source in sources]
-        results = [shaped(element_of(term.type), (*term.shape[:axis], *term.shape[axis + 1 :])) for term in terms]
-        return OpHandle(self.ops.op(tt.ReduceOp, terms, results, [Region()], axis=int(axis)))
-
-    def create_reduce_ret(self, *values: Value) -> None:
-        self.ops.op(tt.CombinedOp, unwrap(values))
 
     def create_assert(self, condition: Value, message: str) -> None:
         self.require(condition, "assertion", message or "device_assert failed")

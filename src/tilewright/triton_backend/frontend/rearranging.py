@@ -93,6 +93,11 @@ class RearrangingBuilder(StructureBuilder):
         counted = self.ops(mask.ssa).where(self.ops(source.ssa), -1) if mask else source.ssa
         return Value(self.ops.value(tt.HistogramOp, [counted], shaped(I32, (bins,))).value)
 
+    def create_reduce(self, sources: Sequence[Value], axis: int) -> OpHandle:
+        terms = [self.ops(source.ssa) for source in sources]
+        results = [shaped(element_of(term.type), (*term.shape[:axis], *term.shape[axis + 1 :])) for term in terms]
+        return OpHandle(self.ops.op(tt.ReduceOp, terms, results, [Region()], axis=int(axis)))
+
     def create_scan(self, sources: Sequence[Value], axis: int, reverse: bool) -> OpHandle:
         types = [source.get_type() for source in sources]
         return OpHandle(self.ops.op(tt.ScanOp, unwrap(sources), types, [Region()], axis=axis, reverse=bool(reverse)))
@@ -101,6 +106,8 @@ class RearrangingBuilder(StructureBuilder):
         if 2 * [value.get_type() for value in values] != list(self.ops.block.arg_types):
             raise ValueError("`combine_fn` must return one scalar for each input, of that input's type")
         self.ops.op(tt.CombinedOp, unwrap(values))
+
+    create_reduce_ret = create_scan_ret
 
     def new_block(self) -> BlockHandle:
         return BlockHandle(Block())
