@@ -16,6 +16,17 @@ MOST_LANES = 4096
 """With padding. Blocks of this size leave room for many of them in UB."""
 COUNTER_LIMIT = 4
 SENTINEL = 113
+COMBINERS = {
+    "larger": "tl.maximum(a, b).to(a.dtype)",
+    "smaller": "tl.where(a < b, a, b)",
+    "either": "a | b",
+    "both": "a & b",
+    "parity": "a ^ b",
+    "later": "tl.where(b != tl.full([], 0, b.dtype), b, a)",
+    "total": "a + b",
+    "product": "a * b",
+    "plus_one": "a + b + 1",
+}
 
 
 class Variable(NamedTuple):
@@ -46,6 +57,9 @@ class Theme(NamedTuple):
     nesting: tuple = (0, 1, 2, 2)
     """How deep its expressions are."""
     uses_cube: bool = False
+    rearranging: int = 0
+    """The weight of scans, sorts, slices and the like, against 28 for other expressions."""
+    sizes: tuple = SIZES
 
 
 THEMES = {
@@ -53,7 +67,9 @@ THEMES = {
     "expressions": Theme(3, 0.05, nesting=(2, 3, 3)),
     "control flow": Theme(7, 0.05, ranks=(0, 1, 2, 2, 2, 2), size_count=1, dtype_count=1, nesting=(0, 1, 1, 2)),
     "products": Theme(4, 0.2, ranks=(1, 2, 2, 2, 2), size_count=2, dtypes=("float32", "float16"), uses_cube=True),
-    "everything": Theme(4, 0.5, uses_cube=True),
+    "rearranging": Theme(2, 0.05, ranks=(1, 1, 2, 2, 2, 3), nesting=(1, 2, 2), rearranging=25),
+    "many axes": Theme(1, 0.1, ranks=(3, 4, 5, 6, 8), nesting=(1, 1, 2), rearranging=8, sizes=(1, 1, 2, 2, 2, 3, 3)),
+    "everything": Theme(4, 0.5, uses_cube=True, rearranging=4),
 }
 
 
@@ -61,7 +77,7 @@ class Draft:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.theme = theme = list(THEMES.values())[seed % len(THEMES)]
-        self.sizes = self.random.choices(SIZES, k=theme.size_count)
+        self.sizes = self.random.choices(theme.sizes, k=theme.size_count)
         self.dtypes = self.random.choices(theme.dtypes, k=theme.dtype_count)
         self.grid = self.pick((1, 1, 1), (1, 1, 1), (2, 1, 1), (3, 1, 1), (2, 2, 1), (1, 2, 2))
         self.functions, self.lines, self.arguments = {}, [], {}
@@ -134,6 +150,12 @@ class Draft:
             return self.pick(*self.counters)
         value = self.pick(0, 2, 3)
         return self.argument("n", value) if self.in_kernel else f"tl.full([], {value}, tl.int32)"
+
+    def combiner(self, dtype):
+        names = list(COMBINERS)
+        name = self.pick(*(names[:1] if dtype in FLOATS else names[:6] if dtype == "int1" else names))
+        self.functions[name] = f"def {name}(a, b):\n    return {COMBINERS[name]}"
+        return name
 
     def numbers(self):
         return np.random.default_rng(self.random.getrandbits(32))

@@ -2,24 +2,15 @@
 
 from math import prod
 
+from random_kernels import rearranging
 from random_kernels.accesses import access
 from random_kernels.draft import along, fits
 from random_kernels.model import FLOATS, INTEGERS, TYPES
 
-COMBINERS = {
-    "larger": "tl.maximum(a, b).to(a.dtype)",
-    "smaller": "tl.where(a < b, a, b)",
-    "either": "a | b",
-    "both": "a & b",
-    "parity": "a ^ b",
-    "total": "a + b",
-    "product": "a * b",
-    "plus_one": "a + b + 1",
-}
-
 
 def expression(draft, dtype, shape, depth=2):
     makers = _LEAVES if depth <= 0 else _BRANCHES + (dot,) * 4 * draft.theme.uses_cube
+    makers += (rearranged,) * draft.theme.rearranging * (depth > 0)
     while (text := draft.pick(*makers)(draft, dtype, shape, depth - 1)) is None:
         pass
     return text
@@ -200,15 +191,19 @@ def reduction(draft, dtype, shape, depth):
     kind = draft.pick("sum", "sum", "max", "min", "argmax", "argmin", "reduce", "reduce")
     if not shape and not kind.startswith(("arg", "reduce")) and draft.chance(0.5):
         source, axis = draft.shape() or source, None
-    if len(source) > 4 or not fits(source):
+    if len(source) > 8 or not fits(source):
         return None
     arguments = [expression(draft, draft.dtype() if kind.startswith("arg") else dtype, source, depth), str(axis)]
     if kind == "reduce":
-        names = list(COMBINERS)
-        name = draft.pick(*(names[:1] if dtype in FLOATS else names[:5] if dtype == "int1" else names))
-        draft.functions[name] = f"def {name}(a, b):\n    return {COMBINERS[name]}"
-        arguments.append(name)
+        arguments.append(draft.combiner(dtype))
     return f"tl.{kind}({', '.join(arguments)}{', keep_dims=True' * keeps}).to(tl.{dtype})"
+
+
+def rearranged(draft, dtype, shape, depth):
+    def inner(dtype, shape):
+        return expression(draft, dtype, shape, depth)
+
+    return draft.pick(*rearranging.MAKERS)(draft, dtype, shape, inner) if shape else None
 
 
 def product(draft, dtype, shape, depth, accumulator=None):

@@ -4,6 +4,7 @@ Nothing is promoted: the operands of an op must have one type. Whatever Triton l
 """
 
 import functools
+import itertools
 import operator
 from types import SimpleNamespace
 
@@ -128,7 +129,23 @@ class Pointer:
         return np.full(self.offsets.shape, True if mask is None else mask.data)
 
 
-def _load(program, pointer, mask=None, other=None):
+class BlockPointer:
+    """Every axis is checked against its bounds."""
+
+    def __init__(self, base, shape, strides, offsets, block_shape, order):
+        lanes = [lane + _number(first) for lane, first in zip(np.indices(block_shape), offsets, strict=True)]
+        self.pointer = base + sum(lane * _number(stride) for lane, stride in zip(lanes, strides, strict=True))
+        inside = [(lane >= 0) & (lane < _number(size)) for lane, size in zip(lanes, shape, strict=True)]
+        self.mask = Block(np.all(inside, axis=0))
+
+
+def _number(scalar):
+    return int(scalar.data) if isinstance(scalar, Block) else scalar
+
+
+def _load(program, pointer, mask=None, other=None, **boundary_check):
+    if isinstance(pointer, BlockPointer):
+        pointer, mask, other = pointer.pointer, pointer.mask, 0
     live, array = pointer.lanes(mask), pointer.memory.array
     require(other is not None or live.all(), "a masked-off lane without `other`")
     pointer.memory.claim(pointer.offsets[live], program)
@@ -144,6 +161,13 @@ def _store(program, pointer, value, mask=None):
     require(offsets.size < 2 or np.unique(offsets).size == offsets.size, "two lanes with one address")
     memory.array[offsets] = np.full(live.shape, value.to(memory.array.dtype).data)[live]
     memory.writers[offsets] = program
+
+
+def _atomic(function, program, pointer, value, mask=None):
+    old = _load(program, pointer, mask, 0)
+    require((old.data == old.data).all() and (value.data == value.data).all(), "an atomic on a NaN")
+    _store(program, pointer, Block(function(old.data, value.data)), mask)
+    return old
 
 
 def _require_exact(magnitude, dtype, *terms):
@@ -172,9 +196,36 @@ def _extreme(function, result_type=None):
 
 
 def _reduce(x, axis, combine, keep_dims=False):
-    """`combine` must give the same in every order."""
+    """`combine` must be associative."""
     total = functools.reduce(combine, map(Block, np.moveaxis(x.data, axis, 0)))
     return Block(np.expand_dims(total.data, axis)) if keep_dims else total
+
+
+def _scan(x, axis, combine, reverse=False):
+    step = -1 if reverse else 1
+    totals = itertools.accumulate(map(Block, np.moveaxis(x.data, axis, 0)[::step]), combine)
+    return Block(np.stack([total.data for total in totals][::step], axis))
+
+
+def _cumsum(x, axis, reverse=False):
+    return _scan(x.to(_sum(x, axis).dtype), axis, operator.add, reverse)
+
+
+def _sort(x, descending):
+    require(x.data == x.data, "the place of a NaN")
+    order = np.argsort(x.data.astype(np.float32) if is_float(x.dtype) else x.data)
+    return Block(np.take_along_axis(x.data, order, -1)[..., :: -1 if descending else 1])
+
+
+def _slices(offsets, sizes, strides):
+    geometry = zip(map(_number, offsets), sizes, strides, strict=True)
+    return tuple(slice(first, first + (size - 1) * stride + 1, stride) for first, size, stride in geometry)
+
+
+def _insert_slice(whole, part, *geometry):
+    result = whole.data.copy()
+    result[_slices(*geometry)] = part.data
+    return Block(result)
 
 
 def _dot(a, b, acc=None, out_dtype=None):
@@ -204,7 +255,13 @@ def _moving(function):
 
 def counting(*bounds):
     """`range`, whose counter is a scalar in Triton."""
-    return (Block(np.int32(i)) for i in range(*(int(x.data) if isinstance(x, Block) else x for x in bounds)))
+    return (Block(np.int32(i)) for i in range(*map(_number, bounds)))
+
+
+_ATOMICS = {
+    "add": np.add, "max": np.maximum, "min": np.minimum, "xchg": lambda old, new: new,
+    "and": operator.and_, "or": operator.or_, "xor": operator.xor,
+}
 
 
 def language(position=(0, 0, 0), grid=(1, 1, 1)):
@@ -237,4 +294,17 @@ def language(position=(0, 0, 0), grid=(1, 1, 1)):
         argmin=_extreme(np.argmin, np.int32),
         reduce=_reduce,
         dot=_dot,
+        associative_scan=_scan,
+        cumsum=_cumsum,
+        sort=_sort,
+        flip=_moving(np.flip),
+        gather=lambda x, index, axis: Block(np.take_along_axis(x.data, index.data, axis)),
+        join=_lanewise(lambda a, b: np.stack([a, b], -1)),
+        interleave=_lanewise(lambda a, b: np.stack([a, b], -1).reshape(*a.shape[:-1], -1)),
+        split=lambda x: (x[..., 0], x[..., 1]),
+        extract_slice=lambda x, *geometry: x[_slices(*geometry)],
+        insert_slice=_insert_slice,
+        histogram=lambda x, bins: Block(np.bincount(x.data, minlength=bins).astype(np.int32)),
+        make_block_ptr=BlockPointer,
+        **{f"atomic_{kind}": functools.partial(_atomic, function, program) for kind, function in _ATOMICS.items()},
     )

@@ -39,7 +39,7 @@ def _extended(draft, write):
 
 def statement(draft):
     products = (matmul_loop, matmul_loop, matmul_loop, large_product) if draft.theme.uses_cube else ()
-    simple = (definition, definition, assignment, assignment, swap, store, call, round_trip, advance)
+    simple = (definition, definition, assignment, assignment, swap, store, call, round_trip, advance, update)
     nested = (for_loop, for_loop, for_loop, while_loop, branch, branch, *products)
     draft.pick(*simple, *(nested if draft.depth == 0 or (draft.depth < 3 and draft.chance(0.4)) else ()))(draft)
 
@@ -86,6 +86,24 @@ def round_trip(draft):
     draft.write("tl.debug_barrier()")
     draft.define(dtype, shape, f"tl.load({read.address(draft, base)}{load_arguments(draft, dtype, shape, read)})")
     draft.write("tl.debug_barrier()")
+
+
+def update(draft):
+    """A change to memory in place, by an atomic or by a load and a store."""
+    name, dtype, shape = draft.pick(*draft.variables)
+    place = access(draft, shape, stores=True)
+    pointer = draft.name("p")
+    draft.write(f"{pointer} = {place.address(draft, private_output(draft, dtype, place.size))}")
+    if dtype == "int1" or draft.chance(0.4):
+        old = draft.define(dtype, shape, f"tl.load({pointer}{load_arguments(draft, dtype, shape, place)})")
+        draft.write(f"tl.store({pointer}, {old.name} {'^' if dtype == 'int1' else '-'} {name}{place.mask})")
+        return
+    kind = draft.pick("add", "add", "max", "min", "xchg", *(() if dtype in FLOATS else ("and", "or", "xor")))
+    text = f"tl.atomic_{kind}({pointer}, {name}{place.mask})"
+    if place.masks or draft.chance(0.5):
+        draft.write(text)
+    else:
+        draft.define(dtype, shape, text)
 
 
 def _cursor(draft, dtype, shape):
