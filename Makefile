@@ -3,13 +3,22 @@ BIN := .venv/bin
 # The tests compare with torch. Any build and any recent release will do.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint bench
+# The development environment has the newest Triton. These get the tests that lean most on its internals.
+OLDER_TRITONS := 3.7 3.8
+FRONT_END_TESTS := language errors descriptors block_pointers fork_arithmetic vendor_modules printing
+
+.PHONY: demo test test-older-tritons lint bench operators
 
 demo: .venv/.package
 	$(BIN)/tilewright run examples/flash_attention.py
 
 test: .venv/.development
 	$(BIN)/pytest -q -n auto
+
+test-older-tritons: $(OLDER_TRITONS:%=.venv/triton-%)
+	for triton in $^; do \
+		PYTHONPATH=$(CURDIR)/$$triton $(BIN)/pytest -q -n auto -k 'not a5' $(FRONT_END_TESTS:%=tests/test_%.py) || exit; \
+	done
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -20,6 +29,13 @@ lint: .venv/.development
 bench: .venv/.development
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/overheads.py
+
+operators: .venv/.package
+	{ sed '/^```/q' docs/operators.md && $(BIN)/tilewright info ops && echo '```'; } > .venv/operators.md
+	mv .venv/operators.md docs/operators.md
+
+.venv/triton-%: | .venv/.development
+	$(BIN)/pip install -q --no-deps --target $@ 'triton==$*.*'
 
 .venv/.package: pyproject.toml
 	$(PYTHON) -m venv .venv
