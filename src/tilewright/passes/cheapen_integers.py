@@ -57,12 +57,14 @@ def _divide_as_floats(op: Operation, x: Term, divisor: Term) -> Term | None:
 def _signed_quotient(x: Term, divisor: Term) -> Term:
     """Each estimate falls short by a little, so the second, of what the first leaves, is at most one short."""
     scaled = divisor.to(F32) * (1 + 2.0**-21)
-    quotient = (x.to(F32) / scaled).to(I32)
-    quotient += ((x - quotient * divisor).to(F32) / scaled).to(I32)
+    estimate = (x.to(F32) / scaled).to(I32)
+    quotient = estimate + ((x - estimate * divisor).to(F32) / scaled).to(I32)
     rest = x - quotient * divisor
     # Every magnitude has a negative, and the lowest integer has no positive.
     is_short = rest.min(-rest) <= divisor.min(-divisor)
-    return is_short.where(quotient + ((x ^ divisor) >> 31 | 1), quotient)
+    quotient = is_short.where(quotient + ((x ^ divisor) >> 31 | 1), quotient)
+    # By zero it saturates, like the float division that torch's references use.
+    return quotient if divisor.constant else divisor.eq(0).where(estimate, quotient)
 
 
 def _unsigned_quotient(x: Term, divisor: Term) -> Term:
