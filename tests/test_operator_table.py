@@ -34,7 +34,9 @@ def test_the_page_is_current():
     page, chips = cells(PAGE.read_text().split("```")[1]), [find_target(name).name for name in ("a2", "a5")]
     assert list(page) == [(chip, name, dtype) for chip in chips for name in PROBES for dtype in TYPES]
     pick = random.Random(0).choice
-    sample = page if os.environ.get("TILEWRIGHT_TEST_EVERYTHING") else [(pick(chips), x, pick([*TYPES])) for x in PROBES]
+    sample = (
+        page if os.environ.get("TILEWRIGHT_TEST_EVERYTHING") else [(pick(chips), x, pick([*TYPES])) for x in PROBES]
+    )
     found = {(chip, name, dtype): support(PROBES[name], dtype, find_target(chip)) for chip, name, dtype in sample}
     assert found == {cell: page[cell] for cell in sample}
 

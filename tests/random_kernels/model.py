@@ -259,8 +259,13 @@ def counting(*bounds):
 
 
 _ATOMICS = {
-    "add": np.add, "max": np.maximum, "min": np.minimum, "xchg": lambda old, new: new,
-    "and": operator.and_, "or": operator.or_, "xor": operator.xor,
+    "add": np.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "xchg": lambda old, new: new,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import func
+from xdsl.dialects import func, scf
 from xdsl.ir import Operation
 
 from tilewright.dialects import pto, tt
@@ -26,12 +26,20 @@ def separate_vector_cores(kernel: func.FuncOp, compilation: Compilation) -> None
         if (_needs_cube(op) or feeds_cube or setting(op, "pinned")) and varies_by_core(op):
             message = "the cube takes part in this, so it can't depend on sub_vec_id() or on a UB buffer"
             raise unsupported(op, message, help="let each vector core put its part in an L1 buffer or global memory")
+        if _polls(op) and varies_by_core(op):
+            # The other core would wait at the next barrier, perhaps holding what this one is waiting for.
+            raise unsupported(op, "a loop that polls memory can't depend on sub_vec_id(), or on an atomic beside it")
         if writes:
             op.attributes["halved"] = to_attribute(True)
         elif (
             isinstance(op, tt.WorkspaceOp) and not setting(op, "buffer") and not provenance.origins(op.result) & shared
         ):
             _one_for_each_core(op)
+
+
+def _polls(op: Operation) -> bool:
+    ops = walk(op) if isinstance(op, scf.WhileOp) else ()
+    return any(isinstance(inner, tt.ATOMICS) or setting(inner, "volatile") for inner in ops)
 
 
 def _needs_cube(op: Operation) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from xdsl.dialects import func
+from xdsl.dialects import func, scf
 from xdsl.ir import Operation
 
 from tilewright.dialects import tt
@@ -37,7 +37,8 @@ def asks_which_core(kernel: func.FuncOp) -> bool:
 def varies_by_core(op: Operation) -> bool:
     """Whether the operands of `op`, or its being run at all, depend on which vector core runs it."""
     kernel = next(outer for outer in ancestors(op) if isinstance(outer, func.FuncOp))
-    return asks_which_core(kernel) and any(isinstance(other, tt.VectorCoreOp) for other in Liveness(kernel, [op]).ops)
+    needed = Liveness(kernel, [op]).ops if asks_which_core(kernel) else ()
+    return any(isinstance(other, (tt.VectorCoreOp, *tt.ATOMICS)) for other in needed)
 
 
 def divergent_spans(kernel: func.FuncOp) -> list[Span]:
@@ -88,9 +89,10 @@ def _late_signals(ops: list[Operation]) -> Iterator[tuple[Operation, Operation]]
             if isinstance(wait, tt.SetEventOp) or signal is None:
                 continue
             left.remove(signal)
-            # A signal ahead of a loop stands in for the iteration before the first.
-            is_primed = _loops(wait) and _loops(wait) <= _loops(signal) and any(op in ends[:at] for op in left)
-            if signal not in ends[:at] and not is_primed:
+            # It may be for the last iteration's signal, if the first skips the wait or has one from before the loop.
+            can_start = isinstance(wait.parent_op(), scf.IfOp) or any(op in ends[:at] for op in left)
+            is_carried = can_start and _loops(wait) and _loops(wait) <= _loops(signal)
+            if signal not in ends[:at] and not is_carried:
                 yield wait, signal
 
 

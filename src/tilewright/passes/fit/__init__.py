@@ -16,6 +16,7 @@ from tilewright.dialects.common import producer, setting
 from tilewright.dialects.control import CONTROL, carries, carry_of, walk
 from tilewright.dialects.shapes import with_size
 from tilewright.passes.analysis.liveness import has_effect
+from tilewright.passes.analysis.placement import varies_by_core
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.fit.cuts import lanes, shape
 from tilewright.passes.fit.hazards import Hazards
@@ -60,7 +61,8 @@ def _shrink(op: Operation, hazards: Hazards, limit: int) -> bool:
             if lanes(carry.outlets[0]) > limit:
                 spill_carry(carry)
         return True
-    if isinstance(op, tt.ExtractSliceOp) and _compute_only_the_slice(op, hazards, limit):
+    # A slice that each vector core chooses for itself could pass its offsets back to a product, which they share.
+    if isinstance(op, tt.ExtractSliceOp) and not varies_by_core(op) and _compute_only_the_slice(op, hazards, limit):
         return True
     candidates = list(plans(op, hazards, limit))
     possible = [plan for plan in candidates if not plan.recipe.unavailable]

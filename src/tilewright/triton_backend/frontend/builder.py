@@ -15,6 +15,7 @@ from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
 from tilewright.isa.declaration import FP8
 from tilewright.isa.move import CUBE_INPUTS
 from tilewright.triton_backend.frontend.arithmetic import ArithmeticBuilder
+from tilewright.triton_backend.frontend.cores import CoresBuilder
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
 from tilewright.triton_backend.frontend.printing import PrintBuilder
 from tilewright.triton_backend.frontend.rearranging import RearrangingBuilder
@@ -69,7 +70,7 @@ _USER_NAMES = {
 """What the user wrote, by a part of the name of the method that it comes down to."""
 
 
-class TritonBuilder(ArithmeticBuilder, PrintBuilder, RearrangingBuilder):
+class TritonBuilder(ArithmeticBuilder, CoresBuilder, PrintBuilder, RearrangingBuilder):
     def __getattr__(self, method: str) -> Callable[..., Any]:
         verb, _, name = method.partition("_")
         if method in _NO_EFFECT:
