@@ -116,6 +116,23 @@ def test_a_loop_that_stores_keeps_its_sums_in_the_workspace(small_pieces):
     np.testing.assert_array_equal(sums, x.sum(axis=0))
 
 
+def test_a_loop_whose_pieces_depend_on_each_other(small_pieces):
+    @triton.jit
+    def kernel(x, N: tl.constexpr):
+        at = x + tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
+        weights = tl.load(at)
+        for _ in range(3):
+            weights /= tl.sum(weights, 0)[None, :]
+            weights /= tl.sum(weights, 1)[:, None]
+        tl.store(at, weights)
+
+    expected = (x := np.exp(normal(48, 48))).astype(np.float64)
+    for axis in (0, 1) * 3:
+        expected /= expected.sum(axis, keepdims=True)
+    kernel[(1,)](x, 48)
+    np.testing.assert_allclose(x, expected, rtol=1e-5)
+
+
 @triton.jit
 def _last_positive(left, right):
     return tl.where(right > 0, right, left)

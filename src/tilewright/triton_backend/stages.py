@@ -79,7 +79,9 @@ class Stages:
             module, compilation = first_that_fits(overflow, partial(self._lowered, stage, self.src))
         except Overflow as failure:
             raise _CapacityError(finding_of(failure)._replace(help=f"this can't be split; {advice}")) from None
-        warning = finding_of(overflow)._replace(help=f"{advice}; otherwise Tilewright splits the blocks, unless strict")
+        warning = finding_of(overflow)._replace(
+            help=f"{advice}. Tilewright can split the blocks, but the vendor's compiler can't"
+        )
         compilation.is_fitted, compilation.warnings = True, [warning]
         return module, compilation
 

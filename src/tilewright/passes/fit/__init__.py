@@ -27,7 +27,7 @@ from tilewright.passes.fit.workspace import clamped, move_through_workspace, spi
 from tilewright.passes.simplify import simplify
 
 LANE_LIMIT = "tilewright.lane_limit"
-_MOST_GROWTH = 50
+_MOST_GROWTH = 40
 """Work that many consumers share is repeated for each. Past this factor, the kernel stays too large."""
 
 
@@ -37,7 +37,7 @@ def fit_blocks(kernel: func.FuncOp, compilation: Compilation) -> None:
     del kernel.attributes[LANE_LIMIT]
     hopeless: set[Operation] = set()
     most_ops = _MOST_GROWTH * len(walk(kernel))
-    while True:
+    for _ in range(most_ops):
         simplify(kernel, compilation)
         hazards = Hazards(kernel)
         consumers = (op for op in reversed(hazards.position) if op not in hopeless and _consumes(op, limit))

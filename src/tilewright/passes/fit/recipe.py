@@ -56,12 +56,15 @@ class Recipe:
                 pending.append((value, None))
             else:
                 return self._entrance(value)
-        # Each piece would repeat all the work on such a value.
-        repeated = (x for x, cuts in self.cuts.items() if None in cuts and lanes(x) > self._limit)
-        return next((self._entrance(x) for x in repeated if x in self.taken or self._is_cut_data(x)), None)
+        return next((self._entrance(value) for value in self.cuts if self._defeats_the_purpose(value)), None)
 
-    def _is_cut_data(self, value: SSAValue) -> bool:
-        return len(self.cuts[value]) > 1 and (isinstance(value.owner, tt.READS) or carry_of(value) is not None)
+    def _defeats_the_purpose(self, value: SSAValue) -> bool:
+        """Whether a loop needs large data both in pieces and whole, so that each piece would repeat all the work."""
+        cuts = self.cuts[value]
+        if None not in cuts or lanes(value) <= self._limit or self.is_at_hand(value):
+            return False
+        is_data = isinstance(value.owner, tt.READS) or carry_of(value) is not None
+        return value in self.taken or (is_data and len(cuts) > 1)
 
     def is_at_hand(self, value: SSAValue) -> bool:
         return _block_of(value) in self._around
