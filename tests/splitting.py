@@ -11,6 +11,6 @@ from tilewright.triton_backend.stages import Stages
 def split_at(lanes):
     with (
         mock.patch.object(Stages, "fitted", lambda self, stage: self._lowered(stage, self.src, lanes)),
-        mock.patch.object(cache, "remember", lambda key, build: build()),
+        mock.patch.object(cache, "remember", lambda key, build, **options: build()),
     ):
         yield
