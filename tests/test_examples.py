@@ -2,10 +2,12 @@ import importlib
 from pathlib import Path
 
 import pytest
+from commands import tilewright
 
 from tilewright.triton_backend import kernel
 
-EXAMPLES = sorted(path.stem for path in (Path(__file__).parents[1] / "examples").glob("*.py"))
+FOLDER = Path(__file__).parents[1] / "examples"
+EXAMPLES = sorted({path.stem for path in FOLDER.glob("*.py")} - {"liger_llama"})
 SCALAR_WORK = ("tilewright.scalar_loop", "pto.tsetval", "pto.mgather", "pto.mscatter", "pto.load_scalar")
 
 
@@ -17,3 +19,19 @@ def test_example_checks_itself_and_has_no_scalar_loop(name, chip, monkeypatch):
     assert texts
     for text in texts:
         assert not [work for work in SCALAR_WORK if work in text]
+
+
+def test_ligers_ascend_kernels_match_torch(tmp_path):
+    """In a process of its own, as Liger patches torch."""
+    (script := tmp_path / "main.py").write_text(
+        "import runpy\n"
+        "from tilewright.triton_backend import kernel\n"
+        "kernel.observers.append(lambda compiled, variant: print(compiled.src.fn.fn.__module__))\n"
+        f"runpy.run_path({str(FOLDER / 'liger_llama.py')!r}, run_name='__main__')\n"
+    )
+    done = tilewright("run", "--strict", script)
+    assert done.returncode == 0, done.stderr
+    assert "match the unpatched model's" in done.stdout
+    compiled = {line for line in done.stdout.splitlines() if line.startswith("liger_kernel")}
+    wanted = ("rms_norm", "layer_norm", "swiglu", "rope", "cross_entropy")
+    assert compiled == {f"liger_kernel.ops.backends._ascend.ops.{name}" for name in wanted}
