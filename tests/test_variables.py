@@ -60,3 +60,12 @@ def test_kernel_dump(forgiving, monkeypatch, tmp_path):
     assert [file.name for file in files] == ["mark.pto", "mark.ttir.mlir"]
     for file, op in zip(files, ("pto.tstore", "tt.store"), strict=True):
         assert op in {inner.name for inner in parse(file.read_text(), file.name).walk()}
+
+
+@pytest.mark.parametrize(("value", "dumps"), [("1", True), ("mark", True), ("other", False), ("0", False)])
+def test_mlir_enable_dump(forgiving, monkeypatch, capsys, value, dumps):
+    launch()
+    monkeypatch.setenv("MLIR_ENABLE_DUMP", value)
+    launch()
+    text = capsys.readouterr().err
+    assert ("IR Dump Before insert-sync (@mark)" in text) == ("pto.tstore" in text) == dumps

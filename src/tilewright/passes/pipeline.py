@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
+from tilewright import settings
 from tilewright.dialects.control import functions
+from tilewright.dialects.text import to_text
 from tilewright.passes.analyze_accesses import analyze_accesses
 from tilewright.passes.assign_cores import assign_cores
 from tilewright.passes.carry_bases import carry_bases
@@ -83,11 +86,20 @@ TO_PTO: tuple[Pass, ...] = (
     simplify,
     verify,
 )
-PASSES = {step.__name__.replace("_", "-"): step for step in TO_TTIR + TO_PTO}
+
+
+def _name_of(step: Pass) -> str:
+    return step.__name__.replace("_", "-")
+
+
+PASSES = {_name_of(step): step for step in TO_TTIR + TO_PTO}
 
 
 def run(module: ModuleOp, steps: Sequence[Pass], compilation: Compilation) -> None:
     kernels = [op for op in functions(module) if op.sym_visibility is None or op.sym_visibility.data != "private"]
     for step in steps:
         for kernel in kernels:
+            if settings.dumps_passes(name := kernel.sym_name.data):
+                print(f"// -----// IR Dump Before {_name_of(step)} (@{name}) //----- //", file=sys.stderr)
+                print(to_text(module), file=sys.stderr)
             step(kernel, compilation)
