@@ -117,26 +117,28 @@ def test_torch_tensors(a5):
 
 
 @triton.jit
-def _whole(pointer, SHAPE: tl.constexpr):
-    return pointer + tl.arange(0, SHAPE[0])[:, None] * SHAPE[1] + tl.arange(0, SHAPE[1])[None, :]
+def _whole(pointer, ROWS: tl.constexpr, COLS: tl.constexpr):
+    return pointer + tl.arange(0, ROWS)[:, None] * COLS + tl.arange(0, COLS)[None, :]
 
 
 @triton.jit
-def scaled_matmul(a, a_scale, b, b_scale, c, SHAPES: tl.constexpr, FORMATS: tl.constexpr, K_PACK: tl.constexpr):
+def scaled_matmul(a, a_scale, b, b_scale, c, SIZES: tl.constexpr, FORMATS: tl.constexpr, K_PACK: tl.constexpr):
+    """`SIZES` has the rows and columns of each array in turn."""
     if b_scale is not None:
-        b_scale = tl.load(_whole(b_scale, SHAPES[3]))
+        b_scale = tl.load(_whole(b_scale, SIZES[6], SIZES[7]))
+    result = _whole(c, SIZES[8], SIZES[9])
     product = tl.dot_scaled(
-        tl.load(_whole(a, SHAPES[0])),
-        tl.load(_whole(a_scale, SHAPES[1])),
+        tl.load(_whole(a, SIZES[0], SIZES[1])),
+        tl.load(_whole(a_scale, SIZES[2], SIZES[3])),
         FORMATS[0],
-        tl.load(_whole(b, SHAPES[2])),
+        tl.load(_whole(b, SIZES[4], SIZES[5])),
         b_scale,
         FORMATS[1],
-        tl.load(_whole(c, SHAPES[4])),
+        tl.load(result),
         lhs_k_pack=K_PACK,
         rhs_k_pack=K_PACK,
     )
-    tl.store(_whole(c, SHAPES[4]), product)
+    tl.store(result, product)
 
 
 def encoded(numbers, format, packed_axis):
@@ -154,8 +156,8 @@ def run_scaled(formats, scale_type, *, k_pack=True, scales_rhs=True, m=18, n=40,
     a_scale, b_scale = ((power + 127 * (scale_type is np.uint8)).astype(scale_type) for power in powers)
     c = np.ones((m, n), np.float32)
     arrays = encoded(a, formats[0], int(k_pack)), a_scale, encoded(b, formats[1], 1 - k_pack), b_scale, c
-    shapes = tuple(array.shape for array in arrays)
-    scaled_matmul[(1,)](*arrays[:3], b_scale if scales_rhs else None, c, shapes, formats, k_pack)
+    sizes = tuple(size for array in arrays for size in array.shape)
+    scaled_matmul[(1,)](*arrays[:3], b_scale if scales_rhs else None, c, sizes, formats, k_pack)
     left, right = (2.0 ** power.repeat(32, 1) for power in powers)
     np.testing.assert_array_equal(c, (a * left) @ (b * right.T if scales_rhs else b) + 1)
 
