@@ -178,7 +178,7 @@ def kernel(x, out, n):
     with al.scope(core_mode="vector"):
         for i in al.parallel(al.sub_vec_num()):
             total = al.insert_slice(total, al.sort(tl.load(block, boundary_check=(0,))), (i,), (4,), (2,))
-            block = tl.advance(block, (4,))
+            block = tl.advance(block, (1,)).advance((3,))
     part = al.flip(tl.extract_slice(total, (2,), (4,), (1,))) + al.get_element(total, (7,))
     tl.store(out + tl.arange(0, 4), part)
 
