@@ -11,6 +11,7 @@ import torch
 from torch._C import Generator as _TorchGenerator
 
 _TorchGeneratorType: Any = type(_TorchGenerator)
+_create: Any = _TorchGenerator.__new__
 
 
 class _AnyGenerator(_TorchGeneratorType):
@@ -23,8 +24,8 @@ class Generator(_TorchGenerator, metaclass=_AnyGenerator):
 
     def __new__(cls, device: Any = "cpu") -> Any:
         if torch.device(device).type == "npu":
-            return _TorchGenerator.__new__(DeviceGenerator)
-        return _TorchGenerator.__new__(_TorchGenerator if cls is Generator else cls, device)
+            return _create(DeviceGenerator)
+        return _create(_TorchGenerator if cls is Generator else cls, device)
 
 
 class DeviceGenerator(_TorchGenerator):

@@ -16,7 +16,7 @@ from tilewright.triton_backend.arguments import caller, wrong_argument
 from tilewright.triton_backend.frontend import _Semantic
 from tilewright.triton_backend.interpreter.numbers import NumberBuilder
 
-_UPDATES = {
+_UPDATES: dict[str, Callable[..., Any]] = {
     "add": lambda old, new: old | new if old.dtype.is_bool() else old + new,
     "max": lambda old, new: tl.maximum(old, new),
     "min": lambda old, new: tl.minimum(old, new),

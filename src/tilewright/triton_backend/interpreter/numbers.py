@@ -87,6 +87,8 @@ class NumberBuilder(InterpreterBuilder):
         for name in ("binary_op", "unary_op", "ternary_op", "create_erf", "create_rsqrt", "create_fma", "create_dot")
     )
 
+    options: Any
+
     def __init__(self) -> None:
         super().__init__()
         self.options = replace(self.options, sanitize_overflow=False, debug=True)
