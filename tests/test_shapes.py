@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from triton.compiler.errors import CompilationError
 
 EVERY_WIDTH = ["bool", "uint8", "float16", "int32", "int64"]
 
@@ -25,19 +26,25 @@ def block(pointer, SHAPE: tl.constexpr):
 
 
 @triton.jit
-def apply(inputs, outputs, FUNCTION: tl.constexpr, SHAPES: tl.constexpr, OPTIONS: tl.constexpr):
+def apply(inputs, outputs, FUNCTION: tl.constexpr, shapes, extras):
     blocks = ()
     for i in tl.static_range(len(inputs)):
-        blocks += (tl.load(block(inputs[i], tl.constexpr(SHAPES[i]))),)
-    results = FUNCTION(*blocks, *OPTIONS)
+        blocks += (tl.load(block(inputs[i], shapes[i])),)
+    results = FUNCTION(*blocks, *extras)
     for i in tl.static_range(len(outputs)):
         tl.store(block(outputs[i], results[i].shape), results[i])
+
+
+def constants(values):
+    """Triton 3.7 can't take a nested tuple as one constexpr."""
+    return tuple(constants(value) if isinstance(value, tuple) else tl.constexpr(value) for value in values)
 
 
 def check(function, inputs, expected, *options, rtol=0):
     """`function` takes the inputs as blocks, then the options, and returns a tuple."""
     outputs = tuple(np.zeros(np.shape(array), array.dtype) for array in expected)
-    kernel = apply[(1,)](tuple(inputs), outputs, function, tuple(array.shape for array in inputs), options)
+    shapes = tuple(constants(array.shape) for array in inputs)
+    kernel = apply[(1,)](tuple(inputs), outputs, function, shapes, constants(options))
     for number, (found, wanted) in enumerate(zip(outputs, expected, strict=True)):
         if rtol and found.dtype.kind == "f":
             np.testing.assert_allclose(found, wanted, rtol=rtol, atol=rtol, err_msg=f"result {number}")
@@ -411,3 +418,31 @@ def test_flipped_and_reshaped_pointers_are_still_one_transfer(chip):
     kernel = moved_addresses[(1,)](x, out)
     np.testing.assert_array_equal(out, x[::-1, ::-1].reshape(24, 10))
     assert kernel.asm["pto"].count("pto.tload") == 1 and "gather" not in kernel.asm["pto"]
+
+
+@triton.jit
+def widening(a, b):
+    return a.to(tl.float32) + b
+
+
+@triton.jit
+def misused(x, CASE: tl.constexpr):
+    if CASE == 0:
+        x = tl.associative_scan(x, 0, widening)
+    if CASE == 1:
+        x = tl.flip(x, 1)
+    if CASE == 2:
+        x = tl.topk(x, 9)
+    if CASE == 3:
+        x = tl.sort(x, descending=tl.sum(x) > 0)
+    return (tl.cat(x, x.to(tl.float32)),)
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    list(enumerate(["of that input's type", "the rank is 1", "must not exceed", "be a constexpr", "have one type"])),
+)
+def test_misuse_is_a_compilation_error(forgiving, case, message):
+    with pytest.raises(CompilationError) as raised:
+        check(misused, [lanes("int32", (8,))], [], case)
+    assert message in str(raised.value.__cause__)

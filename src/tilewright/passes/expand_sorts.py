@@ -15,6 +15,8 @@ from tilewright.dtypes import F32, I16, I32, SIGNED, DType
 from tilewright.passes.combiners import lane_at, lane_by_lane, reduced, with_lane
 from tilewright.passes.compilation import Compilation
 
+_SHORTEST_ROW = 8
+"""A shorter axis is sorted where it is, as rows of it would be mostly padding."""
 _LONGEST_ROW = 2048
 """The pairs of a longer one would take most of UB."""
 _FEW_BINS = 64
@@ -25,24 +27,27 @@ def expand_sorts(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder = Builder()
     for op in walk(kernel):
         if isinstance(op, tt.SortOp):
-            source = builder.before(op)(op.source)
-            if _suits_instructions(source, op.axis):
-                replace(op, _by_instructions(op, source))
-            else:
-                keys = _by_network(_to_keys(source, is_unsigned=op.unsigned), op.axis, descending=op.descending)
-                replace(op, _from_keys(keys, source.dtype, is_unsigned=op.unsigned))
+            replace(op, _sorted(op, builder.before(op)(op.source), op.axis))
         elif isinstance(op, tt.HistogramOp):
             replace(op, _histogram(builder.before(op)(op.source), *shape_of(op.result.type)))
 
 
-def _suits_instructions(source: Term, axis: int) -> bool:
-    is_exact_in_f32 = source.dtype.is_float or source.dtype.bits <= 16
-    return is_exact_in_f32 and long_axes(source.shape)[-1:] == [axis] and source.shape[axis] <= _LONGEST_ROW
+def _sorted(op: tt.SortOp, source: Term, axis: int) -> Term:
+    size, is_exact_in_f32 = source.shape[axis], source.dtype.is_float or source.dtype.bits <= 16
+    if size == 1:
+        return source
+    if (last := long_axes(source.shape)[-1]) != axis and size >= _SHORTEST_ROW:
+        swap = [{axis: last, last: axis}.get(at, at) for at in range(len(source.shape))]
+        return _sorted(op, source.transpose(swap), last).transpose(swap)
+    if is_exact_in_f32 and axis == last and size <= _LONGEST_ROW:
+        return _by_instructions(op, source, axis)
+    keys = _by_network(_to_keys(source, is_unsigned=op.unsigned), axis, descending=op.descending)
+    return _from_keys(keys, source.dtype, is_unsigned=op.unsigned)
 
 
-def _by_instructions(op: tt.SortOp, source: Term) -> Term:
+def _by_instructions(op: tt.SortOp, source: Term, axis: int) -> Term:
     """Their order of NaNs is unspecified, so those are sorted as infinity, and then put back."""
-    builder, dtype, shape, axis = source.builder, source.dtype, source.shape, op.axis
+    builder, dtype, shape = source.builder, source.dtype, source.shape
 
     def in_order(values: Term) -> Term:
         return builder.value(tt.SortOp, [values], values.type, axis=axis, descending=op.descending)
@@ -67,7 +72,7 @@ def _lane_numbers(tensor: Term, axis: int) -> Term:
 
 def _mirrored(bits: Term) -> Term:
     """Negative floats count down as their bits count up."""
-    return bits ^ (bits >> (bits.dtype.bits - 1) & bits.dtype.highest)
+    return (bits >= 0).where(bits, bits * -1 + bits.dtype.highest)
 
 
 def _nans(dtype: DType) -> int:
@@ -92,22 +97,34 @@ def _from_keys(keys: Term, dtype: DType, *, is_unsigned: bool) -> Term:
 
 
 def _by_network(keys: Term, axis: int, *, descending: bool) -> Term:
-    """The bitonic network in which all comparisons face one way. It suits any size: a lane with no partner stays."""
-    builder, shape, size = keys.builder, keys.shape, keys.shape[axis]
-    if size == 1:
-        return keys
-    lanes = _lane_numbers(keys, axis)
+    """The bitonic network in which all comparisons face one way. It suits any size."""
+    builder, size = keys.builder, keys.shape[axis]
     with builder.loop((size - 1).bit_length(), carried=[keys]) as stage:
         with builder.loop(stage.index + 1, carried=stage.carried) as step:
             # A stage first compares the lanes of two sorted runs back to front, then at ever shorter distances.
             distance = step.index.like(1) << (stage.index - step.index)
-            partners = lanes ^ step.index.eq(0).where(distance * 2 - 1, distance).to(I32)
-            partners = (partners < size).where(partners, lanes)
-            own, other = step.carried[0], step.carried[0].take(partners.broadcast(shape), axis)
-            takes_less = (lanes > partners if descending else lanes < partners).broadcast(shape)
-            step.carried = [takes_less.where(own.min(other), own.max(other))]
+            flipped = step.index.eq(0).where(distance * 2 - 1, distance).to(I32)
+            step.carried = [_exchanged(step.carried[0], axis, flipped, descending=descending)]
         stage.carried = step.carried
     return stage.carried[0]
+
+
+def _exchanged(keys: Term, axis: int, flipped: Term, *, descending: bool) -> Term:
+    """Each lane in order with its partner, whose position differs in the `flipped` bits, if there is one.
+
+    A long axis is done in pieces, which keeps the temporaries small. The last piece overlaps the one before.
+    """
+    size, piece = keys.shape[axis], min(keys.shape[axis], _LONGEST_ROW)
+    with keys.builder.loop(size, step=piece, carried=[keys]) as loop:
+        first = loop.index.min(size - piece)
+        own = keys.narrow(axis, first, piece)
+        lanes = _lane_numbers(own, axis) + first.to(I32)
+        partners = ((lanes ^ flipped) < size).where(lanes ^ flipped, lanes)
+        other = keys.take(partners.broadcast(own.shape), axis)
+        takes_less = (lanes > partners if descending else lanes < partners).broadcast(own.shape)
+        offsets = [first if at == axis else 0 for at in range(len(keys.shape))]
+        loop.carried = [loop.carried[0].insert(takes_less.where(own.min(other), own.max(other)), offsets)]
+    return loop.carried[0]
 
 
 def _histogram(source: Term, bins: int) -> Term:

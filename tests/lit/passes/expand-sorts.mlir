@@ -6,7 +6,7 @@
 // CHECK: scf.for
 // CHECK: tt.take
 // CHECK: arith.minsi
-// CHECK: arith.maxsi
+// CHECK-NEXT: arith.maxsi
 // CHECK: arith.bitcast {{.*}} to tensor<3000xf32>
 func.func @sort(%x: tensor<3000xf32>, %out: tensor<3000x!tt.ptr<f32>>, %live: tensor<3000xi1>) {
   %sorted = tt.sort %x {axis = 0} : (tensor<3000xf32>) -> tensor<3000xf32>

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from tilewright.dtypes import I32, I64
 from tilewright.isa.sort import MERGED_RUNS, SORTED_RUN
 from tilewright.native.emit import LONG, WORD, Value, Variable
@@ -36,19 +34,22 @@ def sort_runs(call: Call) -> None:
 
 
 def merge_runs(call: Call) -> None:
+    """The keys of the runs' first pairs lie in one vector, so that no branch depends on the data."""
     f, zero, source, result = call.f, call.f.long(0), call.tile("src"), call.tile("dst")
     rows, cols = call.confined("dst", source.rows, source.cols)
-    length = (call.scalar("length").resized(LONG) & -2).max(2)
-    for first in f.count(cols // (length * MERGED_RUNS) * rows):
-        start = first * length * MERGED_RUNS
-        heads = [(Variable(start + length * run), start + length * (run + 1)) for run in range(MERGED_RUNS)]
+    length, runs = (call.scalar("length").resized(LONG) & -2).max(2), f.lane_numbers(LONG, MERGED_RUNS)
+
+    def key_at(position: Value) -> Value:
+        return _key(source.at(zero, position).load(WORD), position)
+
+    for group in f.count(cols // (length * MERGED_RUNS) * rows):
+        start = group * length * MERGED_RUNS
+        ends, heads = (runs + 1) * length + start, Variable(runs)
+        for run in range(MERGED_RUNS):
+            heads.value = runs.eq(run).where(key_at(start + length * run), heads.value)
         for place in f.count(start + length * MERGED_RUNS, start=start, step=2):
-            # The key of each run's first pair ends in that pair's position.
-            candidates = (
-                (head.value < end).where(_key(source.at(zero, head.value).load(WORD), head.value), I64.highest)
-                for head, end in heads
-            )
-            best = reduce(Value.min, candidates) & I32.highest
-            result.at(zero, place).store(source.at(zero, best).load(LONG))
-            for head, end in heads:
-                head.value += (head.value.eq(best) & (best < end)).where(2, 0)
+            best = f.call(f"llvm.vector.reduce.smin.v{MERGED_RUNS}i64", LONG, heads.value)
+            position = best & I32.highest
+            result.at(zero, place).store(source.at(zero, position).load(LONG))
+            following = ends.eq(position + 2).where(I64.highest, key_at(position + 2))
+            heads.value = heads.value.eq(best).where(following, heads.value)

@@ -56,7 +56,7 @@ def has_instruction(name: str, arch: Arch, dtype: DType) -> bool:
     return name in CHOICES and CHOICES[name].exists("t{}", arch, dtype)
 
 
-def combining_op(reduction: tt.ReduceOp) -> Operation | None:
+def combining_op(reduction: tt.ReduceOp | tt.ScanOp) -> Operation | None:
     """The one op that a reduction's combiner applies to its two arguments, if that is all it does."""
     block = reduction.combiner.block
     op, *rest = block.ops

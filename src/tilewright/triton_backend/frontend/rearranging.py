@@ -77,7 +77,7 @@ class RearrangingBuilder(StructureBuilder):
         first, second = (self.ops(side.ssa) for side in (left, right))
         if first.type != second.type:
             raise ValueError("the blocks to join must have one type")
-        stacked = _concatenated(*(side.reshape((1, *side.shape)) for side in (first, second)), 0)
+        stacked = _concatenated(first.reshape((1, *first.shape)), second.reshape((1, *second.shape)), 0)
         return Value(stacked.transpose([*range(1, len(stacked.shape)), 0]).value)
 
     def create_split(self, source: Value) -> tuple[Value, Value]:
