@@ -183,5 +183,5 @@ def test_a2_says_what_it_lacks(forgiving):
         quantise[(1,)](np.zeros(1, np.float32))
     with pytest.raises(TilewrightError, match="Ascend910B1 has no fp8"):
         converted(every_number(E5M2), np.float32)
-    with pytest.raises(TilewrightError, match=r"Ascend910B1 has no e2m1 format\n.*dot_scaled"):
+    with pytest.raises(TilewrightError, match=r"Ascend910B1 has no e2m1 format\n.*test_fp8.py"):
         run_scaled(("e2m1", "bf16"), np.uint8)

@@ -65,6 +65,20 @@ def test_accuracy(name):
     assert_within(STATED[name], name, columns, call(name, *columns))
 
 
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_angles_next_to_a_quarter_turn_or_too_large(forgiving, name):
+    angles = (np.arange(6000) * (np.pi / 2)).astype(np.float32)
+    assert_within(STATED[name], name, [angles], call(name, angles))
+    assert np.isnan(call(name, np.array([2e7, -1e30], np.float32))).all()
+
+
+def test_powers_at_the_ends_of_the_range(forgiving):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.6, 1.6, COUNT)
+    columns = [column.astype(np.float32) for column in (x, rng.uniform(-149, 127, COUNT) / np.log2(x))]
+    assert_within(STATED["pow"], "pow", columns, call("pow", *columns))
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("name", ["tanh", "pow", "lgamma"])
 def test_narrow_floats_are_rounded_once(chip, name, dtype):

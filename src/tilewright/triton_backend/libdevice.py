@@ -9,15 +9,6 @@ from typing import Any
 import triton.language as tl
 
 
-def refusal(what: str, help: str = "") -> Any:
-    """A function of the language that is an error at the line that calls it."""
-
-    def refuse(*arguments: Any, _semantic: Any = None, **keywords: Any) -> None:
-        raise _semantic.builder.unsupported(what, help)
-
-    return tl.core.builtin(refuse)
-
-
 def _call(semantic: Any, function: str, operands: Sequence[Any], dtype: Any) -> Any:
     widest = reduce(lambda a, b: semantic.broadcast_impl_value(a, b)[0], operands)
     handles = [semantic.broadcast_impl_value(x, widest)[0].handle for x in operands]
@@ -130,4 +121,8 @@ abs = tl.abs
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    return refusal(f"libdevice.{name}")
+
+    def refuse(*arguments: Any, _semantic: Any = None, **keywords: Any) -> None:
+        raise _semantic.builder.unsupported(f"libdevice.{name}")
+
+    return tl.core.builtin(refuse)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 
@@ -160,8 +161,8 @@ def norm(*sides: Term) -> Term:
     longest = reduce(Term.max, map(fabs, sides))
     scale = (longest > 2.0**60).where(2.0**-70, (longest < 2.0**-40).where(2.0**90, longest.like(1)))
     scaled = (side * scale for side in sides)
-    length = sqrt(reduce(Term.__add__, (side * side for side in scaled))) / scale
-    return reduce(Term.__or__, map(isinf, sides)).where(math.inf, length)
+    length = sqrt(reduce(operator.add, (side * side for side in scaled))) / scale
+    return reduce(operator.or_, map(isinf, sides)).where(math.inf, length)
 
 
 def polynomial(x: Term, coefficients: Sequence[float]) -> Term:

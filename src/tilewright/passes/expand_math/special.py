@@ -156,7 +156,7 @@ def _bessel_series(order: int, square: float) -> float:
 
 
 def _levelled_bessel(order: int, r: float) -> float:
-    return _bessel_series(order, r**-2) * r ** -(order + 0.5) * math.exp(-1 / r)
+    return _bessel_series(order, r**-2) * math.pow(r, -order - 0.5) * math.exp(-1 / r)
 
 
 _BESSEL_NEAR = [Fit(partial(_bessel_series, order), 0, 36, degree=9) for order in (0, 1)]

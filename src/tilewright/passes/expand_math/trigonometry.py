@@ -19,7 +19,10 @@ from tilewright.passes.expand_math.floats import (
     times_sign,
 )
 
-_HALF_PI = short_parts(math.pi / 2, 5)
+_LEADING_PARTS = short_parts(math.pi / 2, 4)
+_HALF_PI = [*_LEADING_PARTS, math.pi / 2 - sum(_LEADING_PARTS) + math.cos(math.pi / 2)]
+"""The cosine is what Python's own pi / 2 lacks, which shows in results next to zero."""
+_LARGEST_ANGLE = 2.0**24
 _SINE_SERIES = [(-1) ** n / math.factorial(2 * n + 1) for n in range(6, 0, -1)]
 
 
@@ -31,7 +34,8 @@ def _turned_sine(x: Term, half_turns: Term) -> Term:
 
 
 def _sine(x: Term, quarter_turns: int) -> Term:
-    """sin(x + quarter_turns * pi / 2), to about 2e-7 for |x| up to a million."""
+    """sin(x + quarter_turns * pi / 2), to about 2e-7 for |x| up to a million. NaN where the turns can't be counted."""
+    x = (fabs(x) <= _LARGEST_ANGLE).where(x, math.nan)
     half_turns = rint(x * (1 / math.pi) + quarter_turns / 2)
     quarters = half_turns * 2 - quarter_turns
     high = rint(quarters * 2.0**-12) * 2.0**12
