@@ -256,7 +256,8 @@ def test_out_of_bounds_lanes_are_skipped_with_one_warning_each(forgiving, capsys
     x, out = np.arange(6, dtype=np.float32), np.zeros(7, np.float32)
     for _ in range(2):
         stray[(1,)](x, out, 0, 0, 1)
-    np.testing.assert_array_equal(out, [0, 1, 2, 3, 4, 5, np.nan])
+    np.testing.assert_array_equal(out[:6], x)
+    assert -np.inf < out[6] < -1e36
     warnings = capsys.readouterr().err
     assert warnings.count("warning[out-of-bounds]") == 2
     assert "reads element 6 of x" in warnings and "value = tl.load(x + read_at" in warnings

@@ -1,6 +1,6 @@
 """Compile Triton kernels for Ascend NPUs to PTO and run them on a CPU.
 
-The names in `__all__` and the `tilewright` command are the public surface. Every submodule is private.
+The names in `__all__` and `tilewright.testing`, the command and the pytest options are public. All else is private.
 """
 
 # Triton imports this package on every start, so nothing heavy may be imported here.

@@ -12,6 +12,8 @@ from tilewright.targets import CROSS_CORE_IDS, EVENT_IDS, KIB, TARGETS, VECTORS_
 RecordType = TypeVar("RecordType", bound="type[Record]")
 POISON = 0xFF
 """As a float of any width, a NaN."""
+STRAY = 0xFB
+"""What is read outside an allocation: hugely negative, but finite, as kernels that a card runs multiply it by zero."""
 
 
 class Record(ctypes.Structure):

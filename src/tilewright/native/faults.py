@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
-from tilewright.native.abi import POISON, Fault, FaultKind, Launch, Region, Task
+from tilewright.native.abi import STRAY, Fault, FaultKind, Launch, Region, Task
 from tilewright.native.emit import BIT, LONG, POINTER, VOID, Function, Value, Variable
 
 
@@ -33,9 +33,9 @@ def holds(region: Value, start: Value, end: Value, *, writes: bool) -> Value:
 
 
 def locate(task: Value, site: Value, region: Value, offset: Value, size: int, *, writes: bool) -> Value:
-    """The host address of an element. If it lies outside its allocation, reports that and gives one of poison."""
+    """The host address of an element. If it lies outside its allocation, reports that and gives that of a spare one."""
     f = task.f
-    spare = Variable(f.constant(int.from_bytes([POISON] * 8, signed=True), LONG)).address
+    spare = Variable(f.constant(int.from_bytes([STRAY] * 8, signed=True), LONG)).address
     if "search" not in f.module.globals:
         parameters = [POINTER, LONG, POINTER, LONG, LONG, POINTER, BIT]
         _define_search(Function(f.module, "search", POINTER, parameters, is_private=True))

@@ -50,7 +50,7 @@ def raise_or_warn(
 
 def _out_of_bounds(who: str, site: Site, fault: Fault, allocation: Allocation | None) -> Finding:
     verb, outcome = (
-        ("reads", "the lane is poison") if fault.kind == FaultKind.READ_OUTSIDE else ("writes", "it is dropped")
+        ("reads", "the lane is junk") if fault.kind == FaultKind.READ_OUTSIDE else ("writes", "it is dropped")
     )
     advice = "mask the access"
     if allocation is None:

@@ -92,7 +92,7 @@ class Memory(NamedTuple):
         return Matrix(at, self.dtype, along_rows, None, rows, cols)
 
     def element(self, index: Value, *, writes: bool) -> Value:
-        """The address to use for an element. Outside the allocation, reads give poison and writes go nowhere."""
+        """The address to use for an element. Outside the allocation, reads give junk and writes go nowhere."""
         call, size = self.call, self.dtype.size
         return faults.locate(call.task, call.site, self.region, self.offset + index * size, size, writes=writes)
 

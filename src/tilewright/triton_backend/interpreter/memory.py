@@ -11,6 +11,7 @@ from triton.runtime.interpreter import TensorHandle
 
 from tilewright import settings, torch_device
 from tilewright.diagnostics import Finding, notes_at
+from tilewright.native.abi import STRAY
 from tilewright.runtime.buffers import Buffer
 from tilewright.triton_backend.arguments import caller, wrong_argument
 from tilewright.triton_backend.frontend import _Semantic
@@ -84,7 +85,9 @@ class GuardedBuilder(NumberBuilder):
         strays = self._strays(pointers, mask, "reads")
         live = TensorHandle(mask.data & ~strays, tl.int1)
         loaded = super().create_masked_load(pointers, live, other, *hints, **named)
-        loaded.data.view(f"i{loaded.data.itemsize}")[strays] = -1
+        loaded.data.view(f"i{loaded.data.itemsize}")[strays] = int.from_bytes(
+            [STRAY] * loaded.data.itemsize, signed=True
+        )
         return loaded
 
     def create_masked_store(self, pointers: Any, value: Any, mask: Any, *hints: Any, **named: Any) -> Any:
