@@ -208,7 +208,70 @@ def test_atomics_happen_once(small_pieces):
     np.testing.assert_array_equal((counts, before), (first + np.arange(1000), first - first.min()))
 
 
+def test_argmax_passes_over_a_piece_of_nans(small_pieces):
+    x = np.r_[normal(300), np.full(700, np.nan, np.float32)]
+    _apply[(1,)](x, out := np.empty(1, np.int32), "row argmax", 1, 1000)
+    assert out == np.nanargmax(x)
+
+
+def test_running_sums_of_halves_are_rounded_once(small_pieces):
+    x = np.r_[2048, np.full(2047, 2**-9)].astype(np.float16)
+    _apply[(1,)](x, out := np.empty_like(x), "flat cumsum", 1, len(x))
+    np.testing.assert_array_equal(out, np.cumsum(x, dtype=np.float32).astype(np.float16))
+
+
+def test_rows_that_overlap_are_all_read_first(small_pieces):
+    @triton.jit
+    def kernel(x, pitch):
+        cols = tl.arange(0, 64)[None, :]
+        at = x + tl.arange(0, 16)[:, None] * pitch + cols
+        rows = tl.load(at)
+        tl.store(at, rows + tl.max(rows, 1)[:, None], cols >= 8)
+
+    x = np.arange(16 * 56 + 8, 0, -1, np.float32)
+    expected = np.r_[x[:8], x[8:] + np.repeat(x[:-8:56], 56)]
+    kernel[(1,)](x, 56)
+    np.testing.assert_array_equal(x, expected)
+
+
+def test_a_copy_between_pointers_from_a_table(small_pieces):
+    @triton.jit
+    def kernel(table, N: tl.constexpr):
+        source, target = (
+            tl.load(table).to(tl.pointer_type(tl.float32)),
+            tl.load(table + 1).to(tl.pointer_type(tl.float32)),
+        )
+        tl.store(target + tl.arange(0, N), tl.load(source + tl.arange(0, N)))
+
+    x = normal(1001)
+    expected = np.r_[x[0], x[:-1]]
+    compiled = kernel[(1,)](np.array([x.ctypes.data, x[1:].ctypes.data]), 1000)
+    np.testing.assert_array_equal(x, expected)
+    assert compiled.metadata.buffer_bytes["UB"] < x.nbytes
+
+
+def test_a_long_sort(forgiving):
+    x = normal(1, 50_000)
+    _apply[(1,)](x, out := np.empty_like(x), "sorted", *x.shape)
+    np.testing.assert_array_equal(out, np.sort(x))
+
+
+def test_printing_a_split_block(small_pieces, monkeypatch, capfd):
+    @triton.jit
+    def kernel(x):
+        tl.device_print("x", tl.load(x + tl.arange(0, 600).reshape(2, 300)))
+
+    monkeypatch.setenv("TRITON_DEVICE_PRINT", "1")
+    kernel[(1,)](np.arange(600, dtype=np.int32) * 3)
+    lines = capfd.readouterr().out.splitlines()
+    assert [int(line.split()[-1]) for line in lines] == list(range(0, 1800, 3))
+    assert "idx (1, 299)" in lines[-1]
+
+
 def test_what_cannot_be_split_says_so(forgiving):
-    x = np.zeros((1, 1 << 16), np.int32)
-    with pytest.raises(TilewrightError, match=r"(?s)error\[capacity\].*tl.sort.*this can't be split"):
-        _apply[(1,)](x, x.copy(), "sorted", *x.shape)
+    @triton.jit
+    def kernel(x, BINS: tl.constexpr):
+        tl.store(x + tl.arange(0, BINS), tl.histogram(tl.load(x + tl.arange(0, 8)), BINS))
+
+    with pytest.raises(TilewrightError, match=r"(?s)error\[capacity\].*tl.histogram.*this can't be split"):
+        kernel[(1,)](np.zeros(1 << 16, np.int32), 1 << 16)

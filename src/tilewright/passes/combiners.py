@@ -13,6 +13,8 @@ from tilewright.dialects.build import Builder, Term
 from tilewright.dialects.common import Shape, element_of, is_pointer, is_tensor, shaped
 from tilewright.dialects.control import SCALAR_LOOP, terminator, walk
 from tilewright.dialects.shapes import dense_strides
+from tilewright.passes.analysis.choices import has_instruction
+from tilewright.targets import Arch
 
 
 def is_lanewise(function: Block) -> bool:
@@ -23,6 +25,11 @@ def is_lanewise(function: Block) -> bool:
         and not any(is_tensor(value) or is_pointer(value) for value in op.operands)
         for op in walk(function)
     )
+
+
+def is_scalar_work(sources: Sequence[Term], arch: Arch) -> bool:
+    """Where each step on tensors would be a scalar loop anyway, one loop does less."""
+    return any(source.dtype.bits == 64 and not has_instruction("addi", arch, source.dtype) for source in sources)
 
 
 def on_tensors(function: Block, arguments: Sequence[Term]) -> list[Term]:

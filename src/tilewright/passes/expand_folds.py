@@ -11,18 +11,24 @@ from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.ir import Block, SSAValue
 
 from tilewright.dialects import arith, tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import producer, shape_of
-from tilewright.dialects.control import terminator, walk
+from tilewright.dialects.common import shape_of
+from tilewright.dialects.control import walk
 from tilewright.dialects.fold import COMMUTATIVE
 from tilewright.dialects.shapes import has_short_rows, long_axes, pick, with_size
 from tilewright.dtypes import BOOL, F32
-from tilewright.passes.analysis.affine import axis_mapping
-from tilewright.passes.analysis.choices import combining_op, has_instruction, has_reduction, reduction_choice
-from tilewright.passes.combiners import is_lanewise, lane_at, lane_by_lane, on_scalars, on_tensors, reduced, with_lane
+from tilewright.passes.analysis.choices import combining_op, has_reduction, reduction_choice
+from tilewright.passes.combiners import (
+    is_lanewise,
+    is_scalar_work,
+    lane_at,
+    lane_by_lane,
+    on_scalars,
+    on_tensors,
+    with_lane,
+)
 from tilewright.passes.compilation import Compilation
 from tilewright.targets import Arch
 
@@ -34,9 +40,6 @@ Tensors = list[Term]
 
 def expand_folds(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder, arch = Builder(), compilation.target.arch
-    for op in walk(kernel):
-        if isinstance(op, tt.ReduceOp) and (pair := _extreme_and_index(builder.before(op), op, arch)):
-            replace(op, *pair)
     for op in walk(kernel, inner_first=True):
         if not isinstance(op, tt.ReduceOp | tt.ScanOp):
             continue
@@ -45,7 +48,7 @@ def expand_folds(kernel: func.FuncOp, compilation: Compilation) -> None:
             continue
         if sources[0].shape[op.axis] == 1:
             results = sources
-        elif is_lanewise(op.combiner.block) and not _is_scalar_work(sources, arch):
+        elif is_lanewise(op.combiner.block) and not is_scalar_work(sources, arch):
             results = _by_tensors(op, sources)
         elif isinstance(op, tt.ScanOp):
             results = _scan_by_scalars(op, sources)
@@ -65,11 +68,6 @@ def _has_instruction(op: tt.ReduceOp, source: Term, arch: Arch) -> bool:
         return _only_op(op) in ("andi", "ori")
     name = _only_op(op)
     return has_reduction(name, arch, source.dtype) or (source.dtype.bits < 32 and reduction_choice(name) is not None)
-
-
-def _is_scalar_work(sources: Tensors, arch: Arch) -> bool:
-    """Where each step would be a scalar loop anyway, one loop does less."""
-    return any(source.dtype.bits == 64 and not has_instruction("addi", arch, source.dtype) for source in sources)
 
 
 def _scan_by_scalars(op: tt.ScanOp, sources: Tensors) -> Tensors:
@@ -160,53 +158,3 @@ def _along(op: tt.ReduceOp | tt.ScanOp, sources: Tensors, axis: int) -> Tensors:
     else:
         results = fold.by_halving(sources, commutes=name in COMMUTATIVE)
     return [result.to(source.dtype) for result, source in zip(results, sources, strict=True)]
-
-
-_EXTREMES = {
-    "cmpf.ogt": "maxnumf",
-    "cmpf.olt": "minnumf",
-    **{f"cmpi.{sign}{order}": f"{stem}{sign}i" for sign in "su" for order, stem in (("gt", "max"), ("lt", "min"))},
-}
-
-
-def _formula(value: SSAValue, function: Block, depth: int = 4) -> str:
-    """As in `addi(0, 1)`, with the function's arguments by number."""
-    if value in function.args:
-        return str(function.args.index(value))
-    if (op := producer(value)) is None or not arith.is_lanewise(op) or not depth:
-        return "?"
-    return f"{arith.mnemonic(op)}({', '.join(_formula(operand, function, depth - 1) for operand in op.operands)})"
-
-
-def _extreme_and_index(builder: Builder, op: tt.ReduceOp, arch: Arch) -> Tensors | None:
-    """Triton's argmax and argmin, as a reduction of the values and one of the positions that hold the result.
-
-    NaN counts only where there is nothing else, as in `max`.
-    """
-    function, axis, sources = op.combiner.block, op.axis, [builder(source) for source in op.sources]
-    if (
-        len(sources) != 2
-        or sources[0].dtype is BOOL
-        or _is_scalar_work(sources, arch)
-        or not _counts_along(sources[1].value, axis)
-    ):
-        return None
-    found, (values, indices) = [_formula(x, function) for x in terminator(function).operands], sources
-    for comparison, name in _EXTREMES.items():
-        wins, ties = f"{comparison}(0, 2)", f"{'cmpf.oeq' if values.dtype.is_float else 'cmpi.eq'}(0, 2)"
-        tie_breaks = {f"ori({wins}, andi({ties}, cmpi.slt(1, 3)))": "minsi", wins: "maxsi"}
-        for test, tie_break in tie_breaks.items():
-            if found == [f"select({test}, 0, 2)", f"select({test}, 1, 3)"]:
-                extreme, size = reduced(values, name, axis), values.shape[axis]
-                is_extreme = values.eq(extreme.reshape(with_size(values.shape, axis, 1)).broadcast(values.shape))
-                nowhere = size if tie_break == "minsi" else 0
-                position = reduced(is_extreme.where(indices, nowhere), tie_break, axis)
-                return [extreme, position.eq(size).where(0, position)]
-    return None
-
-
-def _counts_along(value: SSAValue, axis: int | None) -> bool:
-    """Whether each lane is its own position on the axis."""
-    while axis is not None and (op := producer(value)) and (axes := axis_mapping(op)) is not None:
-        value, axis = op.operands[0], axes[axis]
-    return axis is not None and isinstance(value.owner, tt.RangeOp) and value.owner.start == 0

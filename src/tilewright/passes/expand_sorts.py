@@ -41,8 +41,20 @@ def _sorted(op: tt.SortOp, source: Term, axis: int) -> Term:
         return _sorted(op, source.transpose(swap), last).transpose(swap)
     if is_exact_in_f32 and axis == last and size <= _LONGEST_ROW:
         return _by_instructions(op, source, axis)
-    keys = _by_network(_to_keys(source, is_unsigned=op.unsigned), axis, descending=op.descending)
-    return _from_keys(keys, source.dtype, is_unsigned=op.unsigned)
+    return sorted_by_network(op, source, axis, _LONGEST_ROW)
+
+
+def sorted_by_network(op: tt.SortOp, source: Term, axis: int, piece: int) -> Term:
+    """The bitonic network in which all comparisons face one way, which suits any size, `piece` lanes at once."""
+    builder, keys = source.builder, _to_keys(source, is_unsigned=op.unsigned)
+    with builder.loop((source.shape[axis] - 1).bit_length(), carried=[keys]) as stage:
+        with builder.loop(stage.index + 1, carried=stage.carried) as step:
+            # A stage first compares the lanes of two sorted runs back to front, then at ever shorter distances.
+            distance = step.index.like(1) << (stage.index - step.index)
+            flipped = step.index.eq(0).where(distance * 2 - 1, distance).to(I32)
+            step.carried = [_exchanged(step.carried[0], axis, flipped, piece, descending=op.descending)]
+        stage.carried = step.carried
+    return _from_keys(stage.carried[0], source.dtype, is_unsigned=op.unsigned)
 
 
 def _by_instructions(op: tt.SortOp, source: Term, axis: int) -> Term:
@@ -96,25 +108,12 @@ def _from_keys(keys: Term, dtype: DType, *, is_unsigned: bool) -> Term:
     return keys + dtype.lowest if is_unsigned and keys.dtype is dtype else keys.to(dtype)
 
 
-def _by_network(keys: Term, axis: int, *, descending: bool) -> Term:
-    """The bitonic network in which all comparisons face one way. It suits any size."""
-    builder, size = keys.builder, keys.shape[axis]
-    with builder.loop((size - 1).bit_length(), carried=[keys]) as stage:
-        with builder.loop(stage.index + 1, carried=stage.carried) as step:
-            # A stage first compares the lanes of two sorted runs back to front, then at ever shorter distances.
-            distance = step.index.like(1) << (stage.index - step.index)
-            flipped = step.index.eq(0).where(distance * 2 - 1, distance).to(I32)
-            step.carried = [_exchanged(step.carried[0], axis, flipped, descending=descending)]
-        stage.carried = step.carried
-    return stage.carried[0]
-
-
-def _exchanged(keys: Term, axis: int, flipped: Term, *, descending: bool) -> Term:
+def _exchanged(keys: Term, axis: int, flipped: Term, piece: int, *, descending: bool) -> Term:
     """Each lane in order with its partner, whose position differs in the `flipped` bits, if there is one.
 
     A long axis is done in pieces, which keeps the temporaries small. The last piece overlaps the one before.
     """
-    size, piece = keys.shape[axis], min(keys.shape[axis], _LONGEST_ROW)
+    size, piece = keys.shape[axis], min(keys.shape[axis], piece)
     with keys.builder.loop(size, step=piece, carried=[keys]) as loop:
         first = loop.index.min(size - piece)
         own = keys.narrow(axis, first, piece)

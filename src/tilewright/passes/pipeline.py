@@ -18,6 +18,7 @@ from tilewright.passes.carry_offsets import carry_offsets
 from tilewright.passes.cheapen_integers import cheapen_integers
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.drop_overhangs import drop_overhangs
+from tilewright.passes.expand_argmax import expand_argmax
 from tilewright.passes.expand_folds import expand_folds
 from tilewright.passes.expand_maps import expand_maps
 from tilewright.passes.expand_math import expand_math
@@ -56,6 +57,7 @@ TO_PTO: tuple[Pass, ...] = (
     lower_descriptors,
     carry_offsets,
     carry_bases,
+    expand_argmax,
     fit_blocks,
     fence_atomics,
     analyze_accesses,

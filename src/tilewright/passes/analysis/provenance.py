@@ -18,7 +18,9 @@ Origins = frozenset[Hashable]
 
 
 def may_alias(left: Origins, right: Origins) -> bool:
-    return ANYWHERE in left or ANYWHERE in right or not left.isdisjoint(right)
+    """No address that a kernel can come by leads into a workspace."""
+    sides = (left, right), (right, left)
+    return not left.isdisjoint(right) or any(ANYWHERE in a and not all(map(is_workspace, b)) for a, b in sides)
 
 
 class Provenance:

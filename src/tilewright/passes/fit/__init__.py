@@ -12,9 +12,11 @@ from xdsl.ir import Operation, SSAValue
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, replace
-from tilewright.dialects.common import producer, setting
-from tilewright.dialects.control import CONTROL, carries, carry_of, walk
+from tilewright.dialects.common import producer, setting, shaped
+from tilewright.dialects.control import CONTROL, carries, carry_of, retype, terminator, walk
 from tilewright.dialects.shapes import with_size
+from tilewright.dtypes import F32
+from tilewright.passes.analysis.choices import combining_op
 from tilewright.passes.analysis.liveness import has_effect
 from tilewright.passes.analysis.placement import varies_by_core
 from tilewright.passes.compilation import Compilation
@@ -23,7 +25,7 @@ from tilewright.passes.fit.hazards import Hazards
 from tilewright.passes.fit.loops import plans, weight
 from tilewright.passes.fit.pieces import Piece
 from tilewright.passes.fit.recipe import Recipe
-from tilewright.passes.fit.workspace import clamped, move_through_workspace, spill_carry
+from tilewright.passes.fit.workspace import clamped, route_through_workspace, spill_carry
 from tilewright.passes.simplify import simplify
 
 LANE_LIMIT = "tilewright.lane_limit"
@@ -64,6 +66,8 @@ def _shrink(op: Operation, hazards: Hazards, limit: int) -> bool:
     # A slice that each vector core chooses for itself could pass its offsets back to a product, which they share.
     if isinstance(op, tt.ExtractSliceOp) and not varies_by_core(op) and _compute_only_the_slice(op, hazards, limit):
         return True
+    if isinstance(op, tt.ReduceOp | tt.ScanOp) and _keep_totals_in_f32(op):
+        return True
     candidates = list(plans(op, hazards, limit))
     possible = [plan for plan in candidates if not plan.recipe.unavailable]
     if efficient := next((plan for plan in possible if plan.recipe.size > plan.shortest), None):
@@ -73,7 +77,7 @@ def _shrink(op: Operation, hazards: Hazards, limit: int) -> bool:
         longest.build(longest.step(1))
     else:
         obstacles = (value for plan in candidates for value in plan.recipe.unavailable)
-        return any(_provide(value, hazards, limit) for value in obstacles) or move_through_workspace(op)
+        return any(_provide(value, hazards, limit) for value in obstacles) or route_through_workspace(op)
     return True
 
 
@@ -99,3 +103,17 @@ def _compute_only_the_slice(op: tt.ExtractSliceOp, hazards: Hazards, limit: int)
             replace(op, part.extract(offsets, sizes, with_size(op.strides, axis, 1)))
             return True
     return False
+
+
+def _keep_totals_in_f32(op: tt.ReduceOp | tt.ScanOp) -> bool:
+    """Sums and products of narrow floats are rounded once, which must not become once for each piece."""
+    builder, combine = Builder().before(op), combining_op(op)
+    source = builder(op.sources[0])
+    if combine is None or combine.name not in ("arith.addf", "arith.mulf") or source.dtype is F32:
+        return False
+    wide = builder.copy(op, [source.to(F32)], [shaped(F32, shape(op.results[0]))])
+    combiner = wide.regions[0].block
+    for value in (*combiner.args, *terminator(combiner).operands):
+        retype(value, shaped(F32))
+    replace(op, builder(wide.results[0]).to(source.dtype))
+    return True

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 from xdsl.dialects import func
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder
+from tilewright.dialects.common import setting
 from tilewright.dialects.control import LOOPS, ancestors, walk
+from tilewright.dialects.fold import constant_of
 from tilewright.dialects.shapes import long_axes
 from tilewright.dialects.windows import Window
 from tilewright.passes.analysis.affine import AffineAnalysis
 from tilewright.passes.analysis.liveness import has_effect
-from tilewright.passes.analysis.provenance import Provenance, is_workspace, may_alias
+from tilewright.passes.analysis.provenance import Provenance, may_alias
 from tilewright.passes.fit.cuts import Cut, shape
 
 STORES = (tt.StoreOp, tt.WriteOp)
@@ -48,17 +50,17 @@ class Hazards:
     def _disturbs(self, op: Operation, read: Operation) -> bool:
         if _is_plain_write(op):
             return self.overlap(op, read)
-        if isinstance(op, tt.EventOp | tt.BlockBarrierOp):
-            # These hand the block's own buffers from core to core.
-            return True
-        # Anything else may be how this program lets another one at the memory.
-        return not all(map(is_workspace, self._provenance.origins(read.operands[0])))
+        # Anything else may be how another program or core is let at the memory, unless only this pass knows of it.
+        return not all(map(_is_spill, self._provenance.origins(read.operands[0])))
 
     def _overtakes(self, root: Operation, root_cut: Cut, read: Operation, cut: Cut) -> bool:
         """An update in place is safe, as each piece writes only what it has just read."""
-        address = read.operands[0]
-        is_in_place = root.operands[0] is address and root_cut == cut and _lanes_are_distinct(address)
+        is_in_place = root.operands[0] is read.operands[0] and root_cut == cut and _lanes_are_distinct(read, root)
         return self.overlap(root, read) and not is_in_place
+
+
+def _is_spill(origin: Hashable) -> bool:
+    return isinstance(origin, tuple) and not setting(origin[1], "buffer")
 
 
 def _is_plain_write(op: Operation) -> bool:
@@ -70,11 +72,15 @@ def _outermost_loop(op: Operation, *, without: Operation) -> Operation:
     return loops[-1] if loops else op
 
 
-def _lanes_are_distinct(address: SSAValue) -> bool:
-    """Strides that make the lanes of a store overlap are taken not to occur: which lane wins would be undefined."""
-    if isinstance(address.type, tt.WindowType):
-        return not any(axis.wrap for axis in Window.of(address, Builder()).axes)
-    form = AffineAnalysis(Builder(), huge_tensors=False).pointer(address)
-    if form is None or form.rest is not None or any(form.wraps):
+def _lanes_are_distinct(read: Operation, write: Operation) -> bool:
+    """Strides that make the live lanes of a store overlap are taken not to occur: which one wins would be undefined."""
+    if isinstance(read, tt.ReadOp):
+        return not any(axis.wrap for axis in Window.of(read.window, Builder()).axes)
+    assert isinstance(read, tt.LoadOp) and isinstance(write, tt.StoreOp | tt.AtomicOp)
+    form, axes = AffineAnalysis(Builder(), huge_tensors=False).pointer(read.pointer), long_axes(shape(read.pointer))
+    if form is None or form.rest is not None or any(form.wraps) or form.moving_axes() != axes:
         return False
-    return form.moving_axes() == long_axes(shape(address))
+    if isinstance(write, tt.AtomicOp):
+        return all(form.strides[axis].constant for axis in axes) and len(axes) == 1
+    # A lane that is only read, as in a halo, may well be another row's.
+    return len(axes) == 1 or write.mask is read.mask or constant_of(write.mask) == 1

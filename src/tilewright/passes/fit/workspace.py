@@ -15,6 +15,7 @@ from tilewright.dialects.digits import Digit, reach
 from tilewright.dialects.shapes import dense_strides, with_size
 from tilewright.dialects.windows import Axis, Window
 from tilewright.dtypes import BOOL, I8, I32, I64
+from tilewright.passes.expand_sorts import sorted_by_network
 from tilewright.passes.fit.cuts import shape
 
 
@@ -33,6 +34,12 @@ class Spilled(NamedTuple):
         spilled = Spilled.like(value.builder, value.value)
         spilled.write(value)
         return spilled
+
+    @staticmethod
+    def from_the_start(builder: Builder, value: SSAValue) -> Spilled:
+        """For reading only. It is written once, however many loops lie between `value` and the builder."""
+        with builder.inside(builder.block):
+            return Spilled.holding(builder.where_defined(value)(value))
 
     def write(self, value: Term) -> None:
         window = self.window.squeezed()
@@ -89,7 +96,8 @@ def _reshape(builder: Builder, op: tt.ReshapeOp) -> Term:
 
 
 def _extract(builder: Builder, op: tt.ExtractSliceOp) -> Term:
-    return Spilled.holding(builder(op.source)).part([*map(builder, op.offsets)], shape(op.result), op.strides).read()
+    spilled = Spilled.from_the_start(builder, op.source)
+    return spilled.part([*map(builder, op.offsets)], shape(op.result), op.strides).read()
 
 
 def _insert(builder: Builder, op: tt.InsertSliceOp) -> Term:
@@ -99,7 +107,7 @@ def _insert(builder: Builder, op: tt.InsertSliceOp) -> Term:
 
 
 def _take(builder: Builder, op: tt.TakeOp) -> Term:
-    spilled, source, sizes = Spilled.holding(builder(op.source)), shape(op.source), shape(op.result)
+    spilled, source, sizes = Spilled.from_the_start(builder, op.source), shape(op.source), shape(op.result)
     pointers = spilled.window.base.broadcast(sizes)
     for axis, stride in enumerate(dense_strides(source)):
         if axis == op.axis:
@@ -112,16 +120,41 @@ def _take(builder: Builder, op: tt.TakeOp) -> Term:
     return spilled.restored(stored, sizes)
 
 
-_MOVES: dict[type[Operation], Callable[[Builder, Any], Term]] = {
+def _print(builder: Builder, op: tt.PrintOp) -> None:
+    *leading, block = op.values
+    spilled = Spilled.holding(builder(block))
+
+    def print_lanes(index: list[Term], pointer: Term) -> None:
+        if len(index) == len(spilled.window.axes):
+            lane = builder.value(tt.LoadOp, [pointer, builder.constant(1, BOOL)], shaped(pointer.dtype))
+            builder.op(tt.PrintOp, [*leading, *index, spilled.restored(lane, ())], format=op.format)
+            return
+        axis = spilled.window.axes[len(index)]
+        for position in builder.count(axis.size):
+            print_lanes([*index, position], pointer.advance(axis.offset(position)))
+
+    print_lanes([], spilled.window.base)
+
+
+def _sort(builder: Builder, op: tt.SortOp) -> Term:
+    """All lanes at once, which leaves loops and gathers to be split like any others."""
+    return sorted_by_network(op, builder(op.source), op.axis, shape(op.source)[op.axis])
+
+
+_REWRITES: dict[type[Operation], Callable[[Builder, Any], Term | None]] = {
     tt.ReshapeOp: _reshape,
     tt.ExtractSliceOp: _extract,
     tt.InsertSliceOp: _insert,
     tt.TakeOp: _take,
+    tt.PrintOp: _print,
+    tt.SortOp: _sort,
 }
 
 
-def move_through_workspace(op: Operation) -> bool:
-    """Rewrite an op that only moves lanes as writes and a read. Returns whether it is one."""
-    if type(op) in _MOVES:
-        replace(op, _MOVES[type(op)](Builder().before(op), op))
-    return type(op) in _MOVES
+def route_through_workspace(op: Operation) -> bool:
+    """Rewrite an op that has no pieces as accesses that do. Returns whether there is a way."""
+    if type(op) not in _REWRITES:
+        return False
+    result = _REWRITES[type(op)](Builder().before(op), op)
+    replace(op, *([] if result is None else [result]))
+    return True
