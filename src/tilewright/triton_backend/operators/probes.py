@@ -45,6 +45,7 @@ PROBES = {
     "store, any offsets": "tl.store(p + index, y, mask)",
     "make_block_ptr": f"tl.load({_BLOCK_POINTER}, boundary_check=(0, 1))",
     "advance": f"tl.store(tl.advance({_BLOCK_POINTER}, (16, 0)), x)",
+    "make_tensor_descriptor": f"x; {_DESCRIPTOR}",
     "load_tensor_descriptor": f"{_DESCRIPTOR}.load([0, 0])",
     "store_tensor_descriptor": f"{_DESCRIPTOR}.store([0, 0], x)",
     # Indexing.
@@ -77,6 +78,13 @@ PROBES = {
     **_calls("randint rand randn", "7, x"),
     "randint4x": "tl.randint4x(7, x)[3]",
     # Others.
+    "range": "x\n    for _ in tl.range(n): result = y",
+    "static_range": "x\n    for _ in tl.static_range(2): result = y",
+    "assume": "tl.assume(n == n)",
+    "debug_barrier": "tl.debug_barrier()",
+    **_calls("max_constancy max_contiguous multiple_of", "x, (1, 1)"),
+    "static_print": "tl.static_print(end='')",
+    "static_assert": "tl.static_assert(x.dtype == y.dtype)",
     "device_print": "tl.device_print('x', x)",
     "device_assert": "tl.device_assert(x == y)",
     "inline_asm_elementwise": "tl.inline_asm_elementwise('', '=r,r', [x], x.dtype, True, 1)",
