@@ -173,10 +173,10 @@ def test_memory_is_counted_while_it_lives():
     view = torch.empty(1000, device="npu")[10:]
     address = view.data_ptr()
     assert torch.npu.memory_allocated() == before + 4096
-    assert (address - 40, 4000) in torch_device.live_storages()
+    assert torch_device.storage_holding(address) == (address - 40, 4000)
     del view
     assert (torch.npu.memory_allocated(), torch.npu.max_memory_allocated()) == (before, before + 4096)
-    assert (address - 40, 4000) not in torch_device.live_storages()
+    assert torch_device.storage_holding(address) != (address - 40, 4000)
 
 
 def test_streams_and_events():
@@ -209,4 +209,7 @@ def test_what_is_not_simulated_is_named_when_it_is_used():
         npu_fusion_attention(sample(2))
     with pytest.raises(TilewrightError, match=r"torch_npu\.profiler\.profile"):
         torch_npu.profiler.profile(activities=[torch_npu.profiler.ProfilerActivity.NPU])
+    for call in (torch.ops.npu.npu_rms_norm, sample(2).npu().npu_format_cast):
+        with pytest.raises(TilewrightError, match="fused operators"):
+            call(2)
     assert not hasattr(torch_npu, "no_such_name")

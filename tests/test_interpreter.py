@@ -105,3 +105,17 @@ def test_what_it_cannot_run_is_named():
 def test_under_the_command():
     done = tilewright("run", VECTOR_ADD.with_name("softmax.py"), TRITON_INTERPRET=1)
     assert done.returncode == 0, done.stderr
+
+
+def test_it_agrees_with_the_compiler_on_tables_saturation_and_dead_lanes():
+    @triton.jit
+    def kernel(table, counts, BLOCK: tl.constexpr = 4):
+        lanes = tl.arange(0, BLOCK)
+        x = tl.load(table).to(tl.pointer_type(tl.float32)) + lanes
+        tl.store(x, tl.load(x).to(tl.float8e4nv).to(tl.float32))
+        tl.store(counts + BLOCK + lanes, tl.atomic_add(counts + lanes, 5, lanes < 2))
+
+    x, counts = np.float32([1, 1e6, -1e6, 17]), np.ones(8, np.int32)
+    kernel[lambda meta: (meta["BLOCK"] // 4,)](np.array([x.ctypes.data]), counts)
+    assert x.tolist() == [1, 448, -448, 16]
+    assert counts.tolist() == [6, 6, 1, 1, 1, 1, 0, 0]

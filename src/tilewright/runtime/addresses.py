@@ -31,13 +31,22 @@ _LEAVES = {str, bytes, int, float, bool, NoneType, CodeType}
 def following_addresses(launch: abi.Launch, allocations: dict[int, Allocation]) -> Iterator[None]:
     """What is found stays alive until the launch ends, and is added to `allocations`."""
     # A generator's own frame is cut off from its callers while it waits.
-    finder, lock = _Finder(sys._getframe(2), allocations), threading.Lock()
+    finder, lock = Finder(sys._getframe(2)), threading.Lock()
     failures: list[BaseException] = []
+    regions: dict[Buffer, abi.Region] = {}
+
+    def region_at(address: int) -> int:
+        if (buffer := finder.buffer_at(address)) is None:
+            return 0
+        storage, size, _, is_writable = buffer
+        region = ctypes.addressof(regions.setdefault(buffer, abi.Region(storage, size, size * is_writable)))
+        allocations[region] = Allocation(f"the tensor at {storage:#x}", size, 0, 1)
+        return region
 
     def find_region(address: int) -> int:
         try:
             with lock:
-                return finder.region_at(address)
+                return region_at(address)
         except BaseException as failure:
             # Ctrl-C can't pass through native code.
             failures.append(failure)
@@ -54,25 +63,16 @@ def following_addresses(launch: abi.Launch, allocations: dict[int, Allocation]) 
         raise failures[0]
 
 
-class _Finder:
-    def __init__(self, caller: FrameType, allocations: dict[int, Allocation]) -> None:
-        self._unseen, self._allocations = _buffers_near(caller), allocations
+class Finder:
+    def __init__(self, caller: FrameType) -> None:
+        self._unseen = _buffers_near(caller)
         self._seen: list[Buffer] = []
-        self._regions: dict[Buffer, abi.Region] = {}
 
     def let_go(self) -> None:
         """At once, because a callback is freed only by the cycle collector."""
         self._unseen.close()
 
-    def region_at(self, address: int) -> int:
-        if (buffer := self._buffer_at(address)) is None:
-            return 0
-        storage, size, _, is_writable = buffer
-        region = ctypes.addressof(self._regions.setdefault(buffer, abi.Region(storage, size, size * is_writable)))
-        self._allocations[region] = Allocation(f"the tensor at {storage:#x}", size, 0, 1)
-        return region
-
-    def _buffer_at(self, address: int) -> Buffer | None:
+    def buffer_at(self, address: int) -> Buffer | None:
         def holds_it(buffer: Buffer) -> bool:
             return 0 <= address - buffer.storage < buffer.size
 

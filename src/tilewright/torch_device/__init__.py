@@ -37,13 +37,8 @@ def is_registered() -> bool:
 
 def storage_holding(address: int) -> tuple[int, int] | None:
     """The start and the size in bytes of the live `npu` storage that has a byte at this address."""
-    return next((span for span in live_storages() if 0 <= address - span[0] < span[1]), None)
-
-
-def live_storages() -> list[tuple[int, int]]:
-    """The start and the size in bytes of every live `npu` storage, in order of address."""
     memory = sys.modules.get(f"{__name__}.memory")
-    return memory.ledger.spans() if memory else []
+    return next((span for span in (memory.ledger.spans() if memory else ()) if 0 <= address - span[0] < span[1]), None)
 
 
 def _exists(name: str) -> bool:

@@ -81,9 +81,11 @@ class _Call:
             if isinstance(moved[name], int | float | complex):
                 moved[name] = self._number(moved[name])
         draws = operator.is_random and given.get("generator") is None
+        if draws and "generator" in operator.names:
+            moved["generator"], draws = generators.default, False
         try:
             with torch._C._DisableAutocast(), generators.drawing_from_default() if draws else nullcontext():
-                result = self._compute(list(moved.values())[: len(arguments)], {name: moved[name] for name in named})
+                result = self._compute(list(moved.values())[: len(arguments)], dict([*moved.items()][len(arguments) :]))
         finally:
             for tensor, host, name in self.tensors:
                 if name in operator.written:

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import torch
 
-from tilewright.torch_device import autocast, generators, guard, operators, recurrent, storages
+from tilewright.torch_device import autocast, generators, guard, operators, recurrent, refusals, storages
 
 # torch.accelerator asks for these in C++, which a device in Python does not answer.
 _ACCELERATOR_CALLS = """
@@ -25,6 +25,7 @@ def register(npu: ModuleType) -> None:
     autocast.register(_everything, _aten)
     recurrent.register(_aten)
     storages.register(_aten)
+    refusals.install()
     torch.Generator = generators.Generator
     for name in _ACCELERATOR_CALLS.split():
         setattr(torch.accelerator, name, getattr(npu, name))

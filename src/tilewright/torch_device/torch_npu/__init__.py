@@ -20,14 +20,9 @@ from . import npu, profiler
 __all__ = ["npu", "profiler"]
 __version__ = torch.__version__.partition("+")[0]
 
-_FUSED_OPERATORS = ("npu_", "_npu_", "fast_gelu", "scatter_update", "empty_with_format")
-
 
 def __getattr__(name: str) -> Any:
-    if not name.startswith(_FUSED_OPERATORS):
-        raise AttributeError(f"Tilewright's stand-in for torch_npu has no {name!r}")
-    help = "compute the same with torch's own operators"
-    return refusals.not_simulated(f"torch_npu.{name}", "one of CANN's fused operators", help)
+    return refusals.fused_operator("torch_npu", name)
 
 
 registration.register(npu)

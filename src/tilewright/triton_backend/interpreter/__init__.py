@@ -40,10 +40,9 @@ def install() -> None:
 
 
 def _launch(executor: Any, /, *arguments: Any, **named: Any) -> None:
-    grid = executor.grid
-    executor.grid = lambda _: tuple(
-        grid(dict(zip(executor.arg_names, arguments, strict=False)) | named) if callable(grid) else grid
-    )
+    grid, given = executor.grid, dict(zip(executor.arg_names, arguments, strict=False)) | named
+    # Triton passes a grid function the arguments as blocks, but only its list has the defaults.
+    executor.grid = lambda converted: tuple(grid(converted | given) if callable(grid) else grid)
     patches = _patch_language(_WHOLE_LANGUAGE)
     # A script that sets the variable itself does so after Triton has defined `tl.sum` and its like for compiling.
     patches.set_attr(jit.JITFunction, "__call__", lambda self, *given, **keywords: _twin(self.fn)(*given, **keywords))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 import triton.language as tl
 from triton.runtime.interpreter import TensorHandle
 
-from tilewright import settings, torch_device
+from tilewright import settings
 from tilewright.diagnostics import Finding, notes_at
 from tilewright.native.abi import STRAY
+from tilewright.runtime.addresses import Finder
 from tilewright.runtime.buffers import Buffer
 from tilewright.triton_backend.arguments import caller, wrong_argument
 from tilewright.triton_backend.frontend import _Semantic
@@ -69,11 +71,18 @@ class GuardedBuilder(NumberBuilder):
         return TensorHandle(np.array([buffer.storage + buffer.offset], np.uint64), _PointerInto(element, buffer))
 
     def _reach(self, pointers: Any) -> list[Buffer]:
-        if isinstance(pointers.dtype, _PointerInto):
-            return [pointers.dtype.buffer]
-        return [*self.buffers, *(Buffer(start, size, 0, True) for start, size in torch_device.live_storages())]
+        return [pointers.dtype.buffer] if isinstance(pointers.dtype, _PointerInto) else self.buffers
+
+    def _look_up(self, pointers: Any, mask: Any) -> None:
+        """Pointers that come from integers may lead into tensors that are no arguments."""
+        if (unknown := pointers.data[mask.data & ~_within(pointers, self.buffers)]).size:
+            finder = Finder(sys._getframe())
+            self.buffers += {buffer for address in np.unique(unknown) if (buffer := finder.buffer_at(int(address)))}
+            finder.let_go()
 
     def _strays(self, pointers: Any, mask: Any, verb: str) -> Any:
+        if not isinstance(pointers.dtype, _PointerInto):
+            self._look_up(pointers, mask)
         strays = mask.data & ~_within(pointers, self._reach(pointers))
         if strays.any():
             message = f"program {self.grid_idx}: {verb} outside its tensor's storage"
@@ -101,7 +110,7 @@ class Semantic(_Semantic):
     def _update(self, name: str, pointer: Any, operands: list[Any], releases: bool) -> Any:
         """An atomic in any type. Lanes that share an address take turns."""
         new, mask, *expected = operands
-        waiting, found = np.flatnonzero(mask.handle.data), new
+        waiting, found = np.flatnonzero(mask.handle.data), tl.zeros_like(new)
         while waiting.size:
             firsts = np.unique(pointer.handle.data.flat[waiting], return_index=True)[1]
             turn = self.tensor(TensorHandle(np.zeros(mask.handle.data.shape, bool), tl.int1), mask.type)

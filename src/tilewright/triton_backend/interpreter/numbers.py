@@ -64,6 +64,9 @@ def _widened(value: Any) -> Any:
 
 def _holding(numbers: Any, dtype: Any) -> Any:
     stored = interpreter._get_np_dtype(dtype)
+    if dtype.is_fp8():
+        most, keeps_infinities = float(ml_dtypes.finfo(_NARROW[dtype.name]).max), dtype.is_fp8e5()
+        numbers = np.where(np.isinf(numbers) & keeps_infinities, numbers, np.clip(numbers, -most, most))
     return TensorHandle(np.asarray(numbers).astype(_NARROW.get(dtype.name, stored)).view(stored), dtype)
 
 
