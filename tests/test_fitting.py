@@ -11,6 +11,7 @@ from splitting import split_at
 
 import tilewright
 from tilewright import TilewrightError
+from tilewright.cli.optimize import optimize
 
 RNG = np.random.default_rng(3)
 
@@ -62,6 +63,13 @@ def test_attention_with_large_blocks(any_chip):
     kernel = flash_attention.attention(q, k, v, out := np.empty_like(q), 512, 512)
     assert kernel.metadata.fitted
     np.testing.assert_allclose(out, flash_attention.reference(q, k, v), atol=2e-3)
+
+
+def test_opt_fits_an_exported_kernel_in_the_same_way(forgiving, tmp_path):
+    x = normal(1, 70_000)
+    texts = softmax.softmax(x, x.copy()).asm
+    (file := tmp_path / "softmax.ttir.mlir").write_text(texts["ttir"])
+    assert optimize(str(file), "all", "a2", None, locations=False).count("pto.tload") == texts["pto"].count("pto.tload")
 
 
 def test_strict_mode_refuses(chip):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import linecache
 import sys
+from functools import partial, wraps
+from itertools import chain
 from pathlib import Path
 
 from xdsl.dialects import func
@@ -12,7 +14,7 @@ from tilewright import settings
 from tilewright.diagnostics import TilewrightError, error, format_bytes
 from tilewright.dialects.common import location_of, setting
 from tilewright.dialects.text import decode, parse, printable, to_text
-from tilewright.passes import pipeline
+from tilewright.passes import lowering, pipeline
 from tilewright.passes.compilation import Compilation
 
 MAX_FILE_BYTES = 16 << 20
@@ -30,8 +32,9 @@ def optimize(file: str, passes: str, target: str | None, multibuffer: bool | Non
     linecache.cache[name] = (len(text), None, [printable(line, _LONGEST_QUOTE) for line in text.split("\n")], name)
     module = parse(text, name)
     chip = settings.configure(target or ("a5" if setting(module, "pto.target_arch") == "a5" else None)).target
-    compilation = Compilation(chip, chip.multibuffers_by_default if multibuffer is None else multibuffer)
-    pipeline.run(module, [_guarded(step) for step in steps], compilation)
+    chosen = Compilation(chip, chip.multibuffers_by_default if multibuffer is None else multibuffer)
+    modules = chain([module], iter(partial(parse, text, name), None))
+    module, compilation = lowering.lower(modules.__next__, [_guarded(step) for step in steps], chosen)
     for warning in compilation.warnings:
         settings.warn(warning)
     return to_text(module, locations=locations)
@@ -40,6 +43,7 @@ def optimize(file: str, passes: str, target: str | None, multibuffer: bool | Non
 def _guarded(step: pipeline.Pass) -> pipeline.Pass:
     """A pass relies on what the front end and the earlier passes guarantee, and a file guarantees none of it."""
 
+    @wraps(step)
     def run(kernel: func.FuncOp, compilation: Compilation) -> None:
         try:
             step(kernel, compilation)

@@ -20,11 +20,9 @@ from tilewright.dialects.text import to_text
 from tilewright.native.codegen import compile_kernel
 from tilewright.native.cpu import host_cpu
 from tilewright.native.executable import Executable
-from tilewright.passes import pipeline
+from tilewright.passes import lowering, pipeline
 from tilewright.passes.analysis.provenance import STORAGE
 from tilewright.passes.compilation import Compilation
-from tilewright.passes.fit import LANE_LIMIT
-from tilewright.passes.fit.search import first_that_fits
 from tilewright.passes.plan_memory import Overflow
 from tilewright.runtime.cache import remember_code
 from tilewright.targets import find_target
@@ -59,43 +57,38 @@ def _collector_paused() -> Iterator[None]:
 class Stages:
     def __init__(self, src: Any, options: Options, backend: Any, storage: tuple[int, ...], huge_tensors: bool) -> None:
         self.src, self.options, self.backend = src, options, backend
-        self.storage, self.huge_tensors = storage, huge_tensors
+        self.storage, self.settings = storage, Compilation(find_target(options.arch), options.multibuffer, huge_tensors)
 
-    def _lowered(self, stage: str, src: Any, lane_limit: int | None = None) -> tuple[ModuleOp, Compilation]:
-        compilation = Compilation(find_target(self.options.arch), self.options.multibuffer, self.huge_tensors)
+    def _generate(self, src: Any) -> ModuleOp:
         module = generate(src, self.options, self.backend.get_module_map())
-        settings = {STORAGE: self.storage, LANE_LIMIT: lane_limit}
-        functions(module)[0].attributes.update({name: to_attribute(value) for name, value in settings.items() if value})
-        pipeline.run(module, _PASSES[stage], compilation)
-        return module, compilation
+        if self.storage:
+            functions(module)[0].attributes[STORAGE] = to_attribute(self.storage)
+        return module
 
-    def fitted(self, stage: str) -> tuple[ModuleOp, Compilation]:
-        try:
-            return self._lowered(stage, self.src)
-        except Overflow as failure:
-            overflow = failure
-        advice = self._block_that_fits() or finding_of(overflow).help
-        try:
-            module, compilation = first_that_fits(overflow, partial(self._lowered, stage, self.src))
-        except Overflow as failure:
-            raise _CapacityError(finding_of(failure)._replace(help=f"this can't be split; {advice}")) from None
-        warning = finding_of(overflow)._replace(
-            help=f"{advice}. Tilewright can split the blocks, but the vendor's compiler can't"
-        )
-        compilation.is_fitted, compilation.warnings = True, [warning]
-        return module, compilation
+    def lowered(self, stage: str) -> lowering.Lowered:
+        return lowering.lower(partial(self._generate, self.src), _PASSES[stage], self.settings)
 
     def text(self, stage: str) -> str:
-        return to_text(self.fitted(stage)[0])
+        return to_text(self.lowered(stage)[0])
 
     def executable(self) -> Executable:
         with _collector_paused():
-            try:
-                module, compilation = self.fitted("pto")
-            except TilewrightError as failure:
-                # The passes' frames mean nothing to the user.
-                raise failure.with_traceback(None) from None
-            return compile_kernel(functions(module)[0], compilation, host_cpu(), remember_code)
+            return self._compile()
+
+    def _compile(self) -> Executable:
+        try:
+            module, compilation = self.lowered("pto")
+        except Overflow as failure:
+            raise _CapacityError(self._advised(finding_of(failure), "this can't be split; {}")) from None
+        except TilewrightError as failure:
+            raise TilewrightError(finding_of(failure)) from None
+        if compilation.is_fitted:
+            help = "{}. Tilewright can split the blocks, but the vendor's compiler can't"
+            compilation.warnings = [self._advised(overflow, help) for overflow in compilation.warnings]
+        return compile_kernel(functions(module)[0], compilation, host_cpu(), remember_code)
+
+    def _advised(self, overflow: Finding, help: str) -> Finding:
+        return overflow._replace(help=help.format(self._block_that_fits() or overflow.help))
 
     def _block_that_fits(self) -> str | None:
         """Halve the largest constant that looks like a block size until the kernel compiles."""
@@ -109,7 +102,7 @@ class Stages:
             blocks = {**blocks, largest: blocks[largest] // 2}
             trial.constants = self.src.constants | blocks
             with suppress(TilewrightError, CompilationError):
-                if not self._lowered("pto", trial)[1].warnings:
+                if not lowering.attempt(partial(self._generate, trial), _PASSES["pto"], self.settings)[1].warnings:
                     changed = (f"{names[path[0]]}={size}" for path, size in blocks.items() if size != sizes[path])
                     return f"{', '.join(changed)} fits"
         return None

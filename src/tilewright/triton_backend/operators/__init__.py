@@ -35,7 +35,7 @@ def _support(line: str, type_name: str, target: Target) -> str:
     source = ASTSource(_kernel(line), {"p": f"*{TYPES[type_name]}", **SIGNATURE}, {"FORMAT": type_name})
     try:
         with warnings.catch_warnings(action="ignore"):
-            module, _ = Stages(source, backend.parse_options({"debug": True}), backend, (), False).fitted("pto")
+            module, _ = Stages(source, backend.parse_options({"debug": True}), backend, (), False).lowered("pto")
     except (TilewrightError, CompilationError):
         return UNSUPPORTED
     return SCALAR if scalar_fallbacks(functions(module)[0], target.arch) else TILE
