@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from xdsl.dialects import scf
 from xdsl.dialects.arith import ConstantOp
@@ -18,6 +19,13 @@ from tilewright.dialects.shapes import with_size
 from tilewright.dtypes import BOOL, INDEX, DType
 
 OpClass = type[Operation]
+
+
+@lru_cache(maxsize=4096)
+def _integer(number: int, dtype: DType) -> Attribute:
+    """xDSL verifies each attribute that it makes, and the same few are made all the time."""
+    attribute: Attribute = IntegerAttr(number, IR_TYPES[dtype])  # type: ignore[call-overload]
+    return attribute
 
 
 def _operator(on_ints: str, on_floats: str = "", *, swapped: bool = False) -> Callable[[Term, Term | Number], Term]:
@@ -235,7 +243,7 @@ class Builder:
 
     def constant(self, number: Number, dtype: DType, shape: Shape = ()) -> Term:
         ir_type, number = IR_TYPES[dtype], dtype.nearest(number)
-        attribute = (FloatAttr if dtype.is_float else IntegerAttr)(number, ir_type)  # type: ignore[call-overload]
+        attribute = FloatAttr(number, ir_type) if dtype.is_float else _integer(number, dtype)  # type: ignore[call-overload]
         op = self.op(ConstantOp, (), [ir_type], properties={"value": attribute})
         return Term(self, op.results[0]).broadcast(shape)
 

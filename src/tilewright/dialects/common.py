@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, Generic, Self, TypeVar, overload
 
 from xdsl.dialects import builtin
@@ -77,6 +78,7 @@ def is_pointer(value: SSAValue) -> bool:
     return isinstance(element_of(value.type), PointerType)
 
 
+@lru_cache(maxsize=4096)
 def shaped(element: Attribute | DType, shape: Shape = ()) -> Attribute:
     if isinstance(element, DType):
         element = IR_TYPES[element]
