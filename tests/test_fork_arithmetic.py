@@ -202,3 +202,13 @@ def test_random_floats(chip):
     first, second = (np.where(word < 0, ~word, word).astype(np.float32) * 4.6566127342e-10 for word in words)
     np.testing.assert_array_equal(out[0], first)
     np.testing.assert_allclose(out[1], np.sqrt(-2 * np.log(first)) * np.cos(2 * np.pi * second), atol=1e-6)
+
+
+def test_a_surplus_value_in_an_assignment_is_dropped(chip):
+    @triton.jit
+    def kernel(out, m, n):
+        x, y = m, n, 7
+        tl.store(out, x * 10 + y)
+
+    kernel[(1,)](out := np.zeros(1, np.int32), 2, 3)
+    assert out == 23

@@ -56,6 +56,12 @@ class ForkGenerator(code_generator.CodeGenerator):
         self._set_insertion_point_and_loc(*place)
         return value
 
+    def _sanitize_target_value(self, target: ast.expr, value: Any, *rest: Any, **keywords: Any) -> Any:
+        """The fork drops values that have no target, and its own matmul tutorial relies on that."""
+        if isinstance(target, ast.Tuple) and isinstance(value, tl.tuple) and len(value.values) > len(target.elts):
+            value = tl.tuple(value.values[: len(target.elts)])
+        return super()._sanitize_target_value(target, value, *rest, **keywords)
+
     def _verify_loop_carried_variable(self, name: str, loop_val: Any, live_val: Any) -> None:
         super()._verify_loop_carried_variable(name, loop_val, live_val)
         if isinstance(live_val, Bundle) and loop_val.type != live_val.type:
