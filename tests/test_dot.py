@@ -248,3 +248,14 @@ def test_a_column_major_result_is_still_shared_between_the_vector_cores(chip):
     a, b, c = integers(128, 16), integers(16, 128), np.zeros((128, 128), np.float32)
     assert kernel[(1,)](a, b, c).metadata.buffer_bytes["UB"] <= 96 * 1024
     np.testing.assert_array_equal(c.T, a @ b + 1)
+
+
+def test_a_batch_that_is_stored_at_once(chip):
+    @triton.jit
+    def kernel(a, b, out):
+        at = tl.arange(0, 2 * 32 * 32).reshape(2, 32, 32)
+        tl.store(out + at, tl.dot(tl.load(a + at), tl.load(b + at)))
+
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, 2, 32, 32)).astype(np.float16)
+    kernel[(1,)](a, b, out := np.empty(a.shape, np.float32))
+    np.testing.assert_array_equal(out, a @ b)
