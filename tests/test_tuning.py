@@ -170,3 +170,15 @@ def test_launch_options(forgiving):
     assert (x == -(2**31)).all()
     with pytest.raises(KeyError, match="unit_flags"):
         increment[(1,)](x, 2, 2, unit_flags=True)
+
+
+def test_automatic_tiling_of_a_flattened_matrix(chip):
+    @triton.autotune(configs=[], key=["rows", "cols"])
+    @triton.jit
+    def kernel(x, rows, cols, BLOCK: tl.constexpr):
+        lanes = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(x + lanes, lanes, lanes < rows * cols)
+
+    kernel[lambda meta: (triton.cdiv(x.size, meta["BLOCK"]),)](x := np.zeros(4 * 50_000, np.int32), 4, 50_000)
+    np.testing.assert_array_equal(x, np.arange(x.size))
+    assert kernel.best_config.kwargs["BLOCK"] >= 1024

@@ -12,6 +12,7 @@ import textwrap
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 from triton import knobs
@@ -144,13 +145,14 @@ class AutoTilingTuner(Autotuner):
         if not self.auto_gen_config:
             return
         self._autoparse_axis_params(given)
-        axes, other_lanes = [], 1
+        axes, other_lanes, tuned = [], 1, {*self.split_params.values(), *self.tiling_params.values()}
         for axis, name in self.keys.items():
             split, tile = self.split_params.get(axis), self.tiling_params.get(axis)
             if split or tile:
                 stays_whole = self.persistent_reduction and axis in self.reduction_axes
-                axes.append(Axis(int(given[name]), split, tile, axis in self.low_dim_axes, stays_whole))
-            elif extents := self._source.extents[name]:
+                length = prod(int(given.get(factor, 1)) for factor in self._source.factors.get(name, [name]))
+                axes.append(Axis(length, split, tile, axis in self.low_dim_axes, stays_whole))
+            elif extents := self._source.extents[name] - tuned:
                 # An extent that isn't known yet most likely covers its whole axis.
                 whole = given.get(name, 1)
                 other_lanes *= max(int(text) if text.isdecimal() else given.get(text, whole) for text in extents) or 1

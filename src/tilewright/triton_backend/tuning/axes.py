@@ -25,6 +25,8 @@ class _Value(NamedTuple):
     steps: frozenset[str] = frozenset()
     """The names that a program id is multiplied by."""
     shape: Extents = ()
+    is_product: bool = False
+    """Whether it is just the product of its names."""
 
     def joined(self, other: _Value) -> _Value:
         shape = [mine or theirs for mine, theirs in zip_longest(reversed(self.shape), reversed(other.shape))]
@@ -40,6 +42,8 @@ class Axes(ast.NodeVisitor):
         """For each length, what a program id is multiplied by on the way to its masks."""
         self.extents: dict[str, set[str]] = defaultdict(set)
         """For each length, the extents of the tensors that are compared with it."""
+        self.factors: dict[str, frozenset[str]] = {}
+        """For a length that a mask has in a product, as in `lanes < rows * cols`, all of the factors."""
         self.in_loop_bounds: set[str] = set()
         self.reduced: set[str | None] = set()
         self.innermost: set[str | None] = set()
@@ -77,14 +81,14 @@ class Axes(ast.NodeVisitor):
             self.visit(statement)
 
     def visit_Name(self, node: ast.Name) -> _Value:
-        return self._variables.get(node.id, _Value(frozenset({node.id})))
+        return self._variables.get(node.id, _Value(frozenset({node.id}), is_product=True))
 
     def visit_BinOp(self, node: ast.BinOp) -> _Value:
         left, right = self.visit(node.left), self.visit(node.right)
         value: _Value = left.joined(right)
         if isinstance(node.op, ast.Mult) and not value.shape and left.has_program_id != right.has_program_id:
             return value._replace(steps=value.steps | (right if left.has_program_id else left).names)
-        return value
+        return value._replace(is_product=isinstance(node.op, ast.Mult) and left.is_product and right.is_product)
 
     def visit_Compare(self, node: ast.Compare) -> _Value:
         position, limit = self.visit(node.left), self.visit(node.comparators[0])
@@ -92,6 +96,8 @@ class Axes(ast.NodeVisitor):
             position, limit = limit, position
         for length in () if limit.shape else limit.names:
             self.steps[length] |= position.steps
+            if limit.is_product and position.shape:
+                self.factors.setdefault(length, limit.names)
             self.extents[length].update(filter(None, position.shape))
         return _Value(shape=position.joined(limit).shape)
 
