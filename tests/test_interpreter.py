@@ -119,3 +119,17 @@ def test_it_agrees_with_the_compiler_on_tables_saturation_and_dead_lanes():
     kernel[lambda meta: (meta["BLOCK"] // 4,)](np.array([x.ctypes.data]), counts)
     assert x.tolist() == [1, 448, -448, 16]
     assert counts.tolist() == [6, 6, 1, 1, 1, 1, 0, 0]
+
+
+@triton.jit
+def _log_of_sum(a, b):
+    return libdevice.log(libdevice.exp(a) + libdevice.exp(b))
+
+
+def test_libdevice_in_a_combiner():
+    @triton.jit
+    def kernel(x):
+        tl.store(x, tl.reduce(tl.load(x + tl.arange(0, 4)), 0, _log_of_sum))
+
+    kernel[(1,)](x := np.zeros(4, np.float32))
+    assert_close(x[0], np.log(4))

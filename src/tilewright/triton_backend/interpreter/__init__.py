@@ -35,8 +35,21 @@ def install() -> None:
     # Every tensor is in host memory already.
     executor._init_args_hst = lambda self, arguments, named: (arguments, named)
     executor._restore_args_dev = lambda self, *unused: None
+    _rewrite_combiners(interpreter.ReduceScanOpInterface)
     numbers.install()
     syntax.install()
+
+
+def _rewrite_combiners(fold: Any) -> None:
+    """Triton calls a combiner's plain Python function. It knows those of its own library, and does without them."""
+    initialize = fold.__init__
+
+    def with_rewritten(self: Any, axis: int, combiner: Any) -> None:
+        if not combiner.fn.__module__.startswith("triton.language"):
+            combiner = SimpleNamespace(fn=_twin(combiner.fn).rewrite())
+        initialize(self, axis, combiner)
+
+    fold.__init__ = with_rewritten
 
 
 def _launch(executor: Any, /, *arguments: Any, **named: Any) -> None:
