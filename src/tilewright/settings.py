@@ -71,9 +71,13 @@ def muted() -> Iterator[None]:
         _is_muted.reset(token)
 
 
+def is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in ("1", "true")
+
+
 def dumps_passes(kernel: str) -> bool:
     """`MLIR_ENABLE_DUMP` is on for every kernel, or names one."""
-    return os.environ.get("MLIR_ENABLE_DUMP") in ("1", "true", kernel)
+    return is_on("MLIR_ENABLE_DUMP") or os.environ.get("MLIR_ENABLE_DUMP") == kernel
 
 
 def hint(message: str) -> None:

@@ -1,4 +1,4 @@
-"""Leave only sorts that have instructions, build the others from a network of comparisons, and count histograms."""
+"""Leave only sorts that have instructions, and build the others from a network of comparisons."""
 
 from __future__ import annotations
 
@@ -8,19 +8,17 @@ from xdsl.dialects import func
 
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, Term, replace
-from tilewright.dialects.common import shape_of, shaped
+from tilewright.dialects.common import shaped
 from tilewright.dialects.control import walk
 from tilewright.dialects.shapes import long_axes, with_size
 from tilewright.dtypes import F32, I16, I32, SIGNED, DType
-from tilewright.passes.combiners import lane_at, lane_by_lane, reduced, with_lane
+from tilewright.passes.combiners import reduced
 from tilewright.passes.compilation import Compilation
 
 _SHORTEST_ROW = 8
 """A shorter axis is sorted where it is, as rows of it would be mostly padding."""
 _LONGEST_ROW = 2048
 """The pairs of a longer one would take most of UB."""
-_FEW_BINS = 64
-"""A vector repeat has this many lanes, so a pass over the input for each bin costs about one step for each lane."""
 
 
 def expand_sorts(kernel: func.FuncOp, compilation: Compilation) -> None:
@@ -28,8 +26,6 @@ def expand_sorts(kernel: func.FuncOp, compilation: Compilation) -> None:
     for op in walk(kernel):
         if isinstance(op, tt.SortOp):
             replace(op, _sorted(op, builder.before(op)(op.source), op.axis))
-        elif isinstance(op, tt.HistogramOp):
-            replace(op, _histogram(builder.before(op)(op.source), *shape_of(op.result.type)))
 
 
 def _sorted(op: tt.SortOp, source: Term, axis: int) -> Term:
@@ -124,20 +120,3 @@ def _exchanged(keys: Term, axis: int, flipped: Term, piece: int, *, descending: 
         offsets = [first if at == axis else 0 for at in range(len(keys.shape))]
         loop.carried = [loop.carried[0].insert(takes_less.where(own.min(other), own.max(other)), offsets)]
     return loop.carried[0]
-
-
-def _histogram(source: Term, bins: int) -> Term:
-    builder = source.builder
-    if bins <= _FEW_BINS:
-        with builder.loop(bins, carried=[builder.constant(0, I32, (bins,))]) as loop:
-            count = reduced(source.eq(loop.index.to(I32)).to(I32), "addi", 0)
-            loop.carried = [with_lane(loop.carried[0], [loop.index], count)]
-        return loop.carried[0]
-
-    def step(index: list[Term], counts: list[Term]) -> list[Term]:
-        value = builder.index(lane_at(source, index))
-        is_counted, place = (value >= 0) & (value < bins), [value.clamp(0, bins - 1)]
-        return [with_lane(counts[0], place, lane_at(counts[0], place) + is_counted.to(I32))]
-
-    reason = f"a histogram with more than {_FEW_BINS} bins"
-    return lane_by_lane(builder, source.shape, reason, [builder.constant(0, I32, (bins,))], step)[0]

@@ -20,6 +20,7 @@ from tilewright.passes.compilation import Compilation
 from tilewright.passes.drop_overhangs import drop_overhangs
 from tilewright.passes.expand_argmax import expand_argmax
 from tilewright.passes.expand_folds import expand_folds
+from tilewright.passes.expand_histograms import expand_histograms
 from tilewright.passes.expand_maps import expand_maps
 from tilewright.passes.expand_math import expand_math
 from tilewright.passes.expand_sorts import expand_sorts
@@ -64,6 +65,7 @@ TO_PTO: tuple[Pass, ...] = (
     simplify,
     # What the chip can do.
     expand_sorts,
+    expand_histograms,
     expand_folds,
     expand_math,
     cheapen_integers,

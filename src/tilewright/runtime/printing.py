@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import struct
 import sys
 from collections import defaultdict
@@ -23,7 +22,7 @@ _FIELDS = {"d": "q", "u": "Q", "x": "Q", "f": "f4x"}
 @contextmanager
 def printed(launch: abi.Launch, executable: Executable) -> Iterator[None]:
     """Prints after an error or Ctrl-C too, as that is when the lines are wanted most."""
-    is_wanted = os.environ.get("TRITON_DEVICE_PRINT", "").lower() in ("1", "true")
+    is_wanted = settings.is_on("TRITON_DEVICE_PRINT")
     log = np.zeros(_LOG_WORDS if is_wanted else 0, np.int64)
     launch.log, launch.log_words = log.ctypes.data, log.size
     try:

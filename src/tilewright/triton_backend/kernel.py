@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import prod
@@ -155,7 +154,7 @@ class CompiledKernel:
             raise wrong_argument(f"a grid is made of integers, not {tuple(given)}") from None
         if min(grid) < 0 or prod(grid) > _MOST_PROGRAMS:
             raise wrong_argument(f"the grid {grid} must have from 0 to {_MOST_PROGRAMS:,} programs")
-        if prod(grid) > MAX_GRID and os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() not in ("1", "true"):
+        if prod(grid) > MAX_GRID and not settings.is_on("TRITON_ALL_BLOCKS_PARALLEL"):
             message = f"{self.name} is launched with {prod(grid):,} programs; the vendor's Triton takes {MAX_GRID:,}"
             help = "use larger blocks, loop within each program, or set TRITON_ALL_BLOCKS_PARALLEL=1"
             settings.warn(Finding("grid-limit", message, notes_at(caller()), help))
