@@ -213,3 +213,9 @@ def test_what_is_not_simulated_is_named_when_it_is_used():
         with pytest.raises(TilewrightError, match="fused operators"):
             call(2)
     assert not hasattr(torch_npu, "no_such_name")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_products_of_narrow_floats_are_rounded_once(dtype):
+    a, b = sample(9, 300).to(dtype), sample(300, 7).to(dtype)
+    assert torch.equal((a.npu() @ b.npu()).cpu(), (a.float() @ b.float()).to(dtype))

@@ -41,6 +41,14 @@ def in_int64(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]
     return result.to(dtype) if result.dtype is torch.int64 else result
 
 
+def in_float32(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]) -> Any:
+    """A product of 16-bit floats, summed as the cube does. Without instructions for them a CPU is far slower."""
+    dtypes = {x.dtype for x in arguments if isinstance(x, torch.Tensor)}
+    if dtypes not in ({torch.float16}, {torch.bfloat16}):
+        return op(*arguments, **named)
+    return op(*tree_map_only(torch.Tensor, torch.Tensor.float, arguments), **named).to(*dtypes)
+
+
 def isclose(first: torch.Tensor, second: torch.Tensor, *rest: Any, **named: Any) -> torch.Tensor:
     """On a card `.double()` gives float32, so programs compare the two types."""
     if {first.dtype, second.dtype} == {torch.float32, torch.float64}:
