@@ -39,14 +39,16 @@ class _Semantic(ArithmeticSemantic, ScaledDotSemantic, AtomicSemantic, TritonSem
             return self.tensor(self.builder.create_make_range(block.to_ir(self.builder), start, end), block)
         return super().arange(start, end, **keywords)
 
-    def make_tensor_descriptor(self, base: Any, shape: Any, strides: Any, *rest: Any, **keywords: Any) -> Any:
+    def make_tensor_descriptor(self, base: Any, shape: Any, strides: Any, block: Any, *rest: Any, **named: Any) -> Any:
         """Triton can only check a last stride that it knows while compiling."""
         if len(strides) and isinstance(last := strides[-1], tl.tensor):
             self.builder.require(
                 self.equal(last, 1).handle, "alignment", "the last stride of a tensor descriptor must be 1"
             )
             strides = [*strides[:-1], 1]
-        return super().make_tensor_descriptor(base, shape, strides, *rest, **keywords)
+        # Triton 3.7 leaves a tuple that is a constexpr argument wrapped.
+        block = block.value if isinstance(block, tl.constexpr) else block
+        return super().make_tensor_descriptor(base, shape, strides, block, *rest, **named)
 
     def multiple_of(self, x: Any, values: object) -> Any:
         """Only a hint."""
