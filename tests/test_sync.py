@@ -66,7 +66,8 @@ def assert_clean_and_covered(kernel, reports):
 
 def test_every_example_is_examined():
     scripts = (Path(__file__).parents[1] / "examples").glob("*.py")
-    assert {script.stem for script in scripts} == set(EXAMPLES) == set(EXAMPLE_RUNS)
+    # That one runs another project's kernels.
+    assert {script.stem for script in scripts} - {"liger_llama"} == set(EXAMPLES) == set(EXAMPLE_RUNS)
 
 
 @both_bufferings

@@ -16,7 +16,6 @@ from tilewright.dialects.windows import Window
 from tilewright.isa.matrix import MAX_EXTENT
 from tilewright.isa.tiles import round_up
 from tilewright.passes.analysis.cube_tiles import cube_granule
-from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.analysis.provenance import Provenance, may_alias
 from tilewright.passes.compilation import Compilation
 from tilewright.targets import Space, Target
@@ -46,8 +45,6 @@ def tile_dots(kernel: func.FuncOp, compilation: Compilation) -> None:
             replace(op, _along_k(left, right, accumulator))
         else:
             _blockwise(op, left, right, accumulator)
-    if any(isinstance(op, tt.DotOp) for op in ops):
-        remove_dead_code(kernel)
 
 
 def _fits(lhs: Term, rhs: Term, target: Target) -> tuple[bool, bool]:
@@ -132,7 +129,11 @@ def _blockwise(dot: tt.DotOp, left: _Matrix, right: _Matrix, accumulator: Term) 
                     block.to(dtype), adds=bool(store and store.adds)
                 )
     if store:
-        replace(store)
+        stored = store.value.owner
+        for dead in dict.fromkeys([store, stored, dot]):
+            assert isinstance(dead, Operation)
+            dead.detach()
+            dead.erase()
         return
     product = target.read(builder.constant(0, dtype))
     replace(dot, product if accumulator.constant == 0 else product + accumulator)
