@@ -219,3 +219,7 @@ def test_what_is_not_simulated_is_named_when_it_is_used():
 def test_products_of_narrow_floats_are_rounded_once(dtype):
     a, b = sample(9, 300).to(dtype), sample(300, 7).to(dtype)
     assert torch.equal((a.npu() @ b.npu()).cpu(), (a.float() @ b.float()).to(dtype))
+
+
+def test_uniform_integers_are_truncated_floats():
+    assert set(torch.empty(99, dtype=torch.int32, device="npu").uniform_(0, 3).tolist()) == {0, 1, 2}

@@ -41,12 +41,27 @@ def in_int64(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]
     return result.to(dtype) if result.dtype is torch.int64 else result
 
 
-def in_float32(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]) -> Any:
+def _in_float32(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]) -> Any:
     """A product of 16-bit floats, summed as the cube does. Without instructions for them a CPU is far slower."""
     dtypes = {x.dtype for x in arguments if isinstance(x, torch.Tensor)}
     if dtypes not in ({torch.float16}, {torch.bfloat16}):
         return op(*arguments, **named)
     return op(*tree_map_only(torch.Tensor, torch.Tensor.float, arguments), **named).to(*dtypes)
+
+
+def _drawn_as_floats(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]) -> Any:
+    """`torch.rand` takes integer types too."""
+    target, *rest = arguments
+    if target.is_floating_point() or target.is_complex():
+        return op(*arguments, **named)
+    return target.copy_(op(target.float(), *rest, **named))
+
+
+OPERATORS = {
+    **{f"aten::{name}": _in_float32 for name in ("mm", "bmm", "addmm", "baddbmm")},
+    "aten::uniform_": _drawn_as_floats,
+}
+"""Each takes the CPU's operator and its arguments."""
 
 
 def isclose(first: torch.Tensor, second: torch.Tensor, *rest: Any, **named: Any) -> torch.Tensor:

@@ -19,7 +19,6 @@ _CPU_KERNEL = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 _METADATA_ONLY = "as_strided view _reshape_alias unfold view_as_real view_as_complex is_set_to"
 # torch's generic kernels for these choose by device, or build the result from slower pieces.
 _WHOLE = "convolution _convolution convolution_backward clone"
-_PRODUCTS = ("aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm")
 _HOST_ARGUMENTS = ("indices", "lengths", "input_lengths", "target_lengths", "batch_sizes")
 """These may be on the CPU when the rest is on the device."""
 
@@ -94,8 +93,8 @@ class _Call:
         return self._to_device(result)
 
     def _compute(self, arguments: list[Any], named: dict[str, Any]) -> Any:
-        if self.operator.name in _PRODUCTS:
-            return card.in_float32(self.operator.op, arguments, named)
+        if as_on_a_card := card.OPERATORS.get(self.operator.name):
+            return as_on_a_card(self.operator.op, arguments, named)
         try:
             return self.operator.op(*arguments, **named)
         except NotImplementedError:
