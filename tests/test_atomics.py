@@ -288,3 +288,15 @@ def test_floats_have_no_bitwise_atomics(forgiving):
     with pytest.raises(CompilationError) as failure:
         add_one[(1,)](np.zeros(8, np.float32), "xor")
     assert "atomic_xor does not support fp32" in str(failure.getrepr(chain=True))
+
+
+def test_blocks_are_exchanged_in_the_grids_order(monkeypatch):
+    @triton.jit
+    def kernel(shared, seen, BLOCK: tl.constexpr):
+        lanes, own = tl.arange(0, BLOCK), tl.program_id(0)
+        tl.store(seen + own * BLOCK + lanes, tl.atomic_xchg(shared + lanes, own + 1))
+
+    monkeypatch.setenv("TILEWRIGHT_THREADS", "4")
+    tilewright.activate(strict=True)
+    kernel[(200,)](np.zeros(4096, np.int32), seen := np.empty((200, 4096), np.int32), 4096)
+    assert (seen == np.arange(200)[:, None]).all()

@@ -59,6 +59,7 @@ def compile_kernel(kernel: func.FuncOp, compilation: Compilation, cpu: Cpu, memo
         frame_bytes=linkage.frame_bytes,
         workspace_bytes=max((op.offset + op.bytes for op in ops if isinstance(op, pto.WorkspaceOp)), default=0),
         buffer_bytes=buffer_bytes,
+        keeps_grid_order=compilation.keeps_grid_order,
         is_fitted=compilation.is_fitted,
         warnings=tuple(compilation.warnings),
     )

@@ -52,4 +52,5 @@ class Executable:
     workspace_bytes: int
     buffer_bytes: dict[Space, int]
     is_fitted: bool
+    keeps_grid_order: bool
     warnings: tuple[Finding, ...]

@@ -19,4 +19,6 @@ class Compilation:
     warnings: list[Finding] = field(default_factory=list)
     follows_addresses: bool = False
     """Whether the kernel makes pointers from integers, which may lead to tensors that are not its arguments."""
+    keeps_grid_order: bool = False
+    """Whether whole blocks are exchanged atomically, so that the result is that of whichever program comes last."""
     buffer_bytes: dict[Space, int] = field(default_factory=dict)

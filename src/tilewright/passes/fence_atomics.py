@@ -22,6 +22,8 @@ def fence_atomics(kernel: func.FuncOp, compilation: Compilation) -> None:
     for op in ops:
         if isinstance(op, tt.AtomicOp) and op.releases and (is_watched or not is_tensor(op.result)):
             builder.before(op).op(tt.BlockBarrierOp)
+        if isinstance(op, tt.AtomicOp) and op.kind == "xchg" and is_tensor(op.result):
+            compilation.keeps_grid_order = True
 
 
 def _can_acquire(op: Operation) -> bool:

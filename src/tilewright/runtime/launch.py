@@ -81,7 +81,7 @@ class LoadedKernel:
             else:
                 words.append(dtype.bits_of(argument))
         packed = ctypes.create_string_buffer(struct.pack(f"{len(words)}q", *words))
-        thread_count = min(settings.current().threads, blocks, self._cores)
+        thread_count = 1 if self.executable.keeps_grid_order else min(settings.current().threads, blocks, self._cores)
         launch = abi.Launch.from_buffer_copy(self._template)
         launch.blocks, launch.arguments, launch.faults = blocks, ctypes.addressof(packed), ctypes.addressof(faults)
         launch.regions, launch.region_count = first_region, count
