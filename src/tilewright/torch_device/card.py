@@ -50,7 +50,7 @@ def _in_float32(op: Callable[..., Any], arguments: list[Any], named: dict[str, A
 
 
 def _drawn_as_floats(op: Callable[..., Any], arguments: list[Any], named: dict[str, Any]) -> Any:
-    """`torch.rand` takes integer types too."""
+    """`torch.rand` and `torch.randn` take integer types too."""
     target, *rest = arguments
     if target.is_floating_point() or target.is_complex():
         return op(*arguments, **named)
@@ -59,7 +59,7 @@ def _drawn_as_floats(op: Callable[..., Any], arguments: list[Any], named: dict[s
 
 OPERATORS = {
     **{f"aten::{name}": _in_float32 for name in ("mm", "bmm", "addmm", "baddbmm")},
-    "aten::uniform_": _drawn_as_floats,
+    **{f"aten::{name}": _drawn_as_floats for name in ("uniform_", "normal_")},
 }
 """Each takes the CPU's operator and its arguments."""
 
