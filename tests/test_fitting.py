@@ -242,6 +242,30 @@ def test_rows_that_overlap_are_all_read_first(small_pieces):
     np.testing.assert_array_equal(x, expected)
 
 
+@pytest.mark.parametrize(("pitch", "step"), [(0, 1), (64, 0), (0, 0), (3, 1), (64, 1)])
+@pytest.mark.parametrize("are_constant", [False, True])
+def test_lanes_that_share_an_element_update_it_once(small_pieces, pitch, step, are_constant):
+    @triton.jit
+    def kernel(x, pitch, step):
+        at = x + tl.arange(0, 16)[:, None] * pitch + tl.arange(0, 64)[None, :] * step
+        tl.store(at, tl.load(at) + 1)
+
+    x, expected = np.zeros((2, 1024), np.float32)
+    expected[np.arange(16)[:, None] * pitch + np.arange(64) * step] = 1
+    kernel[(1,)](x, *(map(tl.constexpr, (pitch, step)) if are_constant else (pitch, step)))
+    np.testing.assert_array_equal(x, expected)
+
+
+def test_a_block_pointer_whose_rows_coincide_is_updated_once(small_pieces):
+    @triton.jit
+    def kernel(x, pitch):
+        block = tl.make_block_ptr(x, (16, 64), (pitch, 1), (0, 0), (16, 64), (1, 0))
+        tl.store(block, tl.load(block) + 1)
+
+    kernel[(1,)](x := np.zeros(64, np.float32), 0)
+    assert (x == 1).all()
+
+
 def test_a_copy_between_pointers_from_a_table(small_pieces):
     @triton.jit
     def kernel(table, N: tl.constexpr):

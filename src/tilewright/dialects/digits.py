@@ -42,6 +42,16 @@ def reach(digits: Sequence[Digit]) -> tuple[int, int]:
     return sum(end for end in ends if end < 0), sum(end for end in ends if end > 0)
 
 
+def never_repeats(digits: Iterable[Digit]) -> bool:
+    """Whether each digit steps past all that the finer ones reach."""
+    reached = 0
+    for stride, size in sorted((abs(stride), size) for size, stride in digits if size > 1):
+        if stride <= reached:
+            return False
+        reached += (size - 1) * stride
+    return True
+
+
 def fitted(offset: Term, digit: Digit, room: int) -> Term:
     """The nearest offset from which the digit stays within `room` lanes."""
     back, ahead = reach([digit])

@@ -11,8 +11,7 @@ from tilewright.dialects import tt
 from tilewright.dialects.build import Builder
 from tilewright.dialects.common import setting
 from tilewright.dialects.control import loops_around, walk
-from tilewright.dialects.fold import constant_of
-from tilewright.dialects.shapes import long_axes
+from tilewright.dialects.digits import Digit, never_repeats
 from tilewright.dialects.windows import Window
 from tilewright.passes.analysis.affine import AffineAnalysis
 from tilewright.passes.analysis.cuts import Cut, shape
@@ -55,7 +54,7 @@ class Hazards:
 
     def _overtakes(self, root: Operation, root_cut: Cut, read: Operation, cut: Cut) -> bool:
         """An update in place is safe, as each piece writes only what it has just read."""
-        is_in_place = root.operands[0] is read.operands[0] and root_cut == cut and _lanes_are_distinct(read, root)
+        is_in_place = root.operands[0] is read.operands[0] and root_cut == cut and _lanes_are_distinct(read)
         return self.overlap(root, read) and not is_in_place
 
 
@@ -72,15 +71,17 @@ def _outermost_loop(op: Operation, *, without: Operation) -> Operation:
     return loops[-1] if loops else op
 
 
-def _lanes_are_distinct(read: Operation, write: Operation) -> bool:
-    """Strides that make the live lanes of a store overlap are taken not to occur: which one wins would be undefined."""
+def _lanes_are_distinct(read: Operation) -> bool:
+    """A stride that only the run will tell may be 0, or make rows overlap."""
     if isinstance(read, tt.ReadOp):
-        return not any(axis.wrap for axis in Window.of(read.window, Builder()).axes)
-    assert isinstance(read, tt.LoadOp) and isinstance(write, tt.StoreOp | tt.AtomicOp)
-    form, axes = AffineAnalysis(Builder(), huge_tensors=False).pointer(read.pointer), long_axes(shape(read.pointer))
-    if form is None or form.rest is not None or any(form.wraps) or form.moving_axes() != axes:
-        return False
-    if isinstance(write, tt.AtomicOp):
-        return all(form.strides[axis].constant for axis in axes) and len(axes) == 1
-    # A lane that is only read, as in a halo, may well be another row's.
-    return len(axes) == 1 or write.mask is read.mask or constant_of(write.mask) == 1
+        window = Window.of(read.window, Builder())
+        if any(axis.wrap for axis in window.axes):
+            return False
+        sizes, strides = window.shape, tuple(axis.stride for axis in window.axes)
+    else:
+        assert isinstance(read, tt.LoadOp)
+        form = AffineAnalysis(Builder(), huge_tensors=False).pointer(read.pointer)
+        if form is None or form.rest is not None or any(form.wraps):
+            return False
+        sizes, strides = shape(read.pointer), form.strides
+    return never_repeats(Digit(size, int(stride.constant or 0)) for size, stride in zip(sizes, strides, strict=True))
