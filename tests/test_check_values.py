@@ -12,7 +12,7 @@ import tilewright
 from tilewright import pto
 from tilewright.dialects.control import functions, walk
 from tilewright.tools import Tool
-from tilewright.triton_backend.stages import Stages
+from tilewright.variants import Variant
 
 floats = pto.ptr(pto.f32)
 
@@ -264,7 +264,7 @@ def test_probes_change_no_instruction_address_or_flag(name):
     compiled = kernel.warmup(*arguments(), grid=(1,))
 
     def program(tool):
-        module, compilation = Stages(compiled.src, compiled.options, compiled.backend, (), False, tool).lowered("pto")
+        module, compilation = compiled._variants.stages(Variant(tool=tool)).lowered("pto")
         ops = (op for op in walk(functions(module)[0]) if op.name.startswith("pto.t") or "flag" in op.name)
         return [(op.name, op.attributes, op.operand_types) for op in ops], compilation.buffer_bytes
 

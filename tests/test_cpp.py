@@ -21,7 +21,7 @@ from tilewright.diagnostics import TilewrightError
 from tilewright.dialects.pto import PTO, transfer_parts
 from tilewright.export.cpp import Role, helpers, to_cpp, unit
 from tilewright.export.cpp.names import comment, entry_name, identifier
-from tilewright.triton_backend.kernel import Variant
+from tilewright.variants import Variant
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 VECTOR = "attributes {pto.kernel_kind = #pto.kernel_kind<vector>}"
@@ -308,7 +308,7 @@ def scaled_rows(x_ptr, out_ptr, n_cols, BLOCK: tl.constexpr):
 def test_a_triton_kernel_keeps_its_names_and_lines():
     tilewright.activate("a2")
     x = np.zeros((2, 64), "f4")
-    kernel = scaled_rows[(2,)](x, x.copy(), 64, BLOCK=64).cpp(Variant())
+    kernel = scaled_rows[(2,)](x, x.copy(), 64, BLOCK=64)._variants.cpp(Variant())
     assert [(x.name, x.role) for x in kernel.parameters[2:4]] == [("n_cols", Role.ARGUMENT), ("grid_x", Role.GRID)]
     line = scaled_rows.fn.__code__.co_firstlineno + 4
     assert f"// test_cpp.py:{line}: values = tl.load(x_ptr + row * n_cols + cols)\n" in kernel.text

@@ -19,7 +19,7 @@ from tilewright import TilewrightError
 from tilewright.comm import language as comm
 from tilewright.export.vendor import judge
 from tilewright.targets import Space, find_target
-from tilewright.triton_backend import kernel as backend
+from tilewright.variants import observing
 
 
 def verdict(text, chip, **options):
@@ -38,14 +38,14 @@ def code_of(text):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_the_vendor_accepts_each_example(name, chip, monkeypatch):
+def test_the_vendor_accepts_each_example(name, chip):
     found = {}
 
-    def observe(compiled, variant):
-        found[compiled.text("linalg", variant)] = compiled.options.multibuffer
+    def observe(kernel, variant):
+        found[kernel.text("linalg", variant)] = kernel.options.multibuffer
 
-    monkeypatch.setattr(backend, "observers", [observe])
-    importlib.reload(importlib.import_module(name)).main()
+    with observing(observe):
+        importlib.reload(importlib.import_module(name)).main()
     assert found
     for text, multibuffer in found.items():
         assert_accepted(text, chip, multibuffer=multibuffer)

@@ -43,7 +43,7 @@ def test_tiles_that_overlap_give_the_same_bytes():
 
 
 def routines_of(kernel):
-    return [name for loaded in kernel._variants.values() for name in loaded.executable.helpers]
+    return [name for loaded in kernel._variants.loaded.values() for name in loaded.executable.helpers]
 
 
 @triton.jit

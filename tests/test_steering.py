@@ -16,7 +16,7 @@ from tilewright.dialects.pto import InstructionOp
 from tilewright.passes.analysis.steering import skippable
 from tilewright.perf.session import Profile
 from tilewright.settings import current
-from tilewright.triton_backend.stages import Stages
+from tilewright.variants import Variant
 
 FLOATS, HALVES, INTEGERS = (np.zeros(4096, kind) for kind in (np.float32, np.float16, np.int32))
 
@@ -29,7 +29,7 @@ def parted(kernel):
 
 def lowered(kernel, *arguments, storage=()):
     compiled = kernel.warmup(*arguments, grid=(1,))
-    return functions(Stages(compiled.src, compiled.options, compiled.backend, storage, False).lowered("pto")[0])[0]
+    return functions(compiled._variants.stages(Variant(storage)).lowered("pto")[0])[0]
 
 
 def marks(ops):

@@ -112,5 +112,9 @@ def error(kind: str, message: str, at: Location | None = None, help: str = "") -
     return TilewrightError(Finding(kind, message, notes_at(at), help))
 
 
+def wrong_argument(message: str, help: str = "") -> TilewrightError:
+    return error("argument", message, caller(), help)
+
+
 def format_bytes(count: int) -> str:
     return f"{count} bytes" if count < 1024 else f"{round(count / 1024, 2):g} KiB"

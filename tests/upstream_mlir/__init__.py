@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tilewright.runtime.buffers import Buffer, as_buffers
-from tilewright.triton_backend.kernel import Variant
+from tilewright.variants import Variant
 from upstream_mlir.stand_ins import DESCRIPTOR, with_stand_ins
 
 MISSING = "needs mlir-opt and mlir-cpu-runner of MLIR 19 (conda-forge: mlir=19), on the PATH or in TILEWRIGHT_TEST_MLIR"
@@ -61,7 +61,7 @@ def tools():
 
 def launch(kernel, grid, arguments, stream=None):
     """To take the place of `CompiledKernel._launch`."""
-    for address, content in run(kernel.text("linalg", Variant()), grid, values_of(kernel, arguments)).items():
+    for address, content in run(kernel._variants.text("linalg", Variant()), grid, values_of(kernel, arguments)).items():
         if content != ctypes.string_at(address, len(content)):
             ctypes.memmove(address, content, len(content))
 

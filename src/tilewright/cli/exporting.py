@@ -109,22 +109,14 @@ def export_script(emit: str, directory: str, script: str, arguments: list[str], 
 
 @contextmanager
 def _writing_kernels(files: _Files) -> Iterator[None]:
-    from tilewright.cli.observing import observing
-    from tilewright.pto.launching import kernel as pto
-    from tilewright.triton_backend import kernel as triton
-    from tilewright.triton_backend.submitting import variant_of
+    from tilewright.variants import Variant, Variants, observing
 
-    def take_triton(kernel: triton.CompiledKernel, variant: triton.Variant) -> None:
-        texts: dict[str, Callable[[], str]] = {x: partial(kernel.text, x, variant) for x in ("ttir", "linalg", "pto")}
+    def take(kernel: Variants, variant: Variant) -> None:
+        texts: dict[str, Callable[[], str]] = {stage: partial(kernel.text, stage, variant) for stage in kernel.STAGES}
         texts["cpp"] = lambda: kernel.cpp(variant).text
-        description = variant_of(kernel.src, kernel.options)
-        files.take(_Variant(kernel.name, kernel.options.arch, texts, bool(variant.storage), description))
+        files.take(_Variant(kernel.name, kernel.target.name, texts, bool(variant.storage), kernel.description))
 
-    def take_pto(kernel: pto.Kernel, variant: pto.Variant) -> None:
-        texts = {"pto": variant.text, "cpp": lambda: variant.cpp().text}
-        files.take(_Variant(kernel.name, kernel.target, texts, bool(variant.storage)))
-
-    with observing(take_triton, take_pto):
+    with observing(take):
         yield
 
 

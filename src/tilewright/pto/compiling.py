@@ -15,7 +15,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tilewright import settings
-from tilewright.diagnostics import Location, TilewrightError, about_kernel, caller, error
+from tilewright.diagnostics import Location, TilewrightError, about_kernel, caller, error, wrong_argument
 from tilewright.dialects import pto
 from tilewright.dialects.build import Builder
 from tilewright.dialects.common import IR_TYPES, PtoPointer, file_location
@@ -26,7 +26,8 @@ from tilewright.garbage import collector_paused
 from tilewright.passes.verify import verify_module
 from tilewright.pto.checks import chosen, one_of
 from tilewright.pto.launching.binding import Binder
-from tilewright.pto.launching.kernel import Kernel, Program, wrong_launch
+from tilewright.pto.launching.kernel import Kernel
+from tilewright.pto.launching.variants import Program
 from tilewright.pto.memory import Pointer
 from tilewright.pto.rewriting import functions
 from tilewright.pto.scalars import Scalar, signless
@@ -121,7 +122,7 @@ class JitFunction:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         if not is_tracing():
-            raise wrong_launch(f"give the number of blocks first, as in {self._name}[1](...)")
+            raise wrong_argument(f"give the number of blocks first, as in {self._name}[1](...)")
         return functions.callee(self._function)(*arguments, **named)
 
     def __getitem__(self, grid: int | tuple[int] | tuple[int, object]) -> Callable[..., None]:
@@ -129,7 +130,7 @@ class JitFunction:
             try:
                 constants, others = self._bind(arguments, named)
             except TypeError as failure:
-                raise wrong_launch(f"{self._name}({', '.join(self._kinds)}): {failure}") from None
+                raise wrong_argument(f"{self._name}({', '.join(self._kinds)}): {failure}") from None
             self._compiled_for(constants)[grid](*others)
 
         return launch
@@ -137,15 +138,15 @@ class JitFunction:
     def compile(self, **constants: Any) -> Kernel:
         """The kernel for these values of the `pto.const_expr` parameters, compiled once for each chip."""
         if self._is_entry and (unknown := constants.keys() - set(self._constants)):
-            raise wrong_launch(f"{self._name} has no pto.const_expr parameter {min(unknown)}")
+            raise wrong_argument(f"{self._name} has no pto.const_expr parameter {min(unknown)}")
         constants = {name: constants.get(name, self._signature.parameters[name].default) for name in self._constants}
         if missing := [name for name, value in constants.items() if value is inspect.Parameter.empty]:
-            raise wrong_launch(f"{self._name} needs a value for {missing[0]}")
+            raise wrong_argument(f"{self._name} needs a value for {missing[0]}")
         return self._compiled_for(tuple(constants.values()))
 
     def _compiled_for(self, values: tuple[Any, ...]) -> Kernel:
         if not self._is_entry:
-            raise wrong_launch(f"{self._name} has entry=False, so only a kernel can call it")
+            raise wrong_argument(f"{self._name} has entry=False, so only a kernel can call it")
         target = settings.target_for(self._target)
         key = (target.name, *map(_key, values))
         return self._compiled.get(key) or self._compile_once(key, values, target)

@@ -8,15 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.diagnostics import TilewrightError, caller, error
+from tilewright.diagnostics import wrong_argument
 from tilewright.runtime.buffers import buffer_of
 
 _NOT_TRITONS = (np.ndarray, np.generic, tuple)
 """A tuple may hold the others."""
-
-
-def wrong_argument(message: str, help: str = "") -> TilewrightError:
-    return error("argument", message, caller(), help)
 
 
 @cache

@@ -51,11 +51,15 @@ class Options:
         self.debug = bool(given.get("debug"))
         self.sanitize_overflow = self.debug and bool(given.get("sanitize_overflow"))
         self.multibuffer = multibuffers_by_default if given.get("multibuffer") is None else bool(given["multibuffer"])
-        # Triton parses the options a second time, from these attributes.
-        self.pipelines_cube = self.multibuffer or given.get("pipelines_cube", given.get("multibuffer") is None)
+        # Triton parses the options a second time, from these attributes, and takes each as a launch keyword.
+        self._pipelines_cube = self.multibuffer or given.get("_pipelines_cube", given.get("multibuffer") is None)
         self.enable_fp_fusion, self.disable_fma = given.get("enable_fp_fusion"), bool(given.get("disable_fma"))
         if self.enable_fp_fusion is None:
             self.enable_fp_fusion = knobs.language.default_fp_fusion
+
+    @property
+    def pipelines_cube(self) -> bool:
+        return bool(self._pipelines_cube)
 
     @property
     def contracts(self) -> bool:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from triton._utils import canonicalize_dtype
 
+from tilewright.diagnostics import wrong_argument
 from tilewright.runtime.buffers import READERS, NotABuffer
-from tilewright.triton_backend.arguments import wrong_argument
 
 _GRID_NAMES = ("grid[0]", "grid[1]", "grid[2]")
 GRID_AXES = len(_GRID_NAMES)

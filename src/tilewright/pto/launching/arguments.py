@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tilewright import dtypes
-from tilewright.diagnostics import TilewrightError, caller, error
+from tilewright.diagnostics import wrong_argument
 from tilewright.dtypes import DType
 from tilewright.native.executable import Parameter
 from tilewright.runtime.addresses import Finder
@@ -34,20 +34,16 @@ def converters(parameters: Sequence[Parameter], names: Sequence[str]) -> list[Ca
     ]
 
 
-def _wrong(message: str, help: str = "") -> TilewrightError:
-    return error("argument", message, caller(), help)
-
-
 def _pointer(name: str, dtype: DType, value: Any) -> Fields:
     try:
         buffer = READERS[type(value)](value)
     except NotABuffer as reason:
         if isinstance(value, Integral) and not isinstance(value, bool):
             return _at_address(name, int(value))
-        raise _wrong(f"{name} {reason}") from None
+        raise wrong_argument(f"{name} {reason}") from None
     if not _can_hold(value.dtype, dtype):
         message = f"{name} holds {str(value.dtype).removeprefix('torch.')}, but the kernel points to {dtype}"
-        raise _wrong(message, "convert it, or view its bytes as that type")
+        raise wrong_argument(message, "convert it, or view its bytes as that type")
     return buffer
 
 
@@ -69,7 +65,7 @@ def _at_address(name: str, address: int) -> Buffer:
     finally:
         finder.let_go()
     if buffer is None:
-        raise _wrong(f"{name} is {address:#x}, which is in no live array or tensor", "pass the array itself")
+        raise wrong_argument(f"{name} is {address:#x}, which is in no live array or tensor", "pass the array itself")
     return buffer._replace(offset=address - buffer.storage)
 
 
@@ -79,10 +75,10 @@ def _number(name: str, dtype: DType, value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if not isinstance(value, Real):
-        raise _wrong(f"{name} is declared {dtype}, but is a {type(value).__name__}")
+        raise wrong_argument(f"{name} is declared {dtype}, but is a {type(value).__name__}")
     if dtype.is_float:
         return value
     # A signless parameter may be given the bits of an unsigned number.
     if not isinstance(value, Integral) or not dtype.lowest <= int(value) < 1 << dtype.bits:
-        raise _wrong(f"{name} is declared {dtype}, but is {value!r}")
+        raise wrong_argument(f"{name} is declared {dtype}, but is {value!r}")
     return value

@@ -10,12 +10,13 @@ from typing import Any
 
 from xdsl.dialects import func
 
-from tilewright.diagnostics import TilewrightError, error, finding_of
+from tilewright.diagnostics import TilewrightError, error, finding_of, wrong_argument
 from tilewright.dialects.common import DTYPES, PtoPointer, location_of
 from tilewright.dialects.text.source import read_file
 from tilewright.passes import programs
 from tilewright.passes.compilation import TAKES_GRID
-from tilewright.pto.launching.kernel import Kernel, Program, wrong_launch
+from tilewright.pto.launching.kernel import Kernel
+from tilewright.pto.launching.variants import Program
 
 _GRID_AXES = 3
 
@@ -29,7 +30,7 @@ class _TritonKernel(Kernel):
         except TypeError:
             sizes = []
         if not 1 <= len(sizes) <= _GRID_AXES or min(sizes) < 0:
-            raise wrong_launch(f"a grid is one to three numbers of programs, not {grid!r}")
+            raise wrong_argument(f"a grid is one to three numbers of programs, not {grid!r}")
         blocks, axes = self._blocks(prod(sizes)), (*sizes, 1, 1)[:_GRID_AXES]
         return lambda *arguments, **named: self._launch(blocks, None, arguments, named, axes)
 

@@ -17,7 +17,7 @@ from tilewright.native.executable import Executable
 from tilewright.passes import pipeline
 from tilewright.passes.analysis.provenance import STORAGE
 from tilewright.passes.compilation import LAUNCH_TRAITS, Compilation
-from tilewright.pto.launching.kernel import Program
+from tilewright.pto.launching.variants import Program
 from tilewright.runtime.cache import remember_code
 from tilewright.tools import Tool
 

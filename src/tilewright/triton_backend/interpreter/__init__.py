@@ -13,9 +13,8 @@ import numpy as np
 import triton.language as tl
 from triton.runtime import interpreter, jit
 
-from tilewright.diagnostics import TilewrightError
+from tilewright.diagnostics import TilewrightError, wrong_argument
 from tilewright.runtime.buffers import NotABuffer, buffer_of
-from tilewright.triton_backend.arguments import wrong_argument
 from tilewright.triton_backend.interpreter import numbers, syntax
 from tilewright.triton_backend.interpreter.memory import GuardedBuilder, Semantic
 

@@ -11,11 +11,10 @@ import triton.language as tl
 from triton.runtime.interpreter import TensorHandle
 
 from tilewright import settings
-from tilewright.diagnostics import Finding, caller, notes_at
+from tilewright.diagnostics import Finding, caller, notes_at, wrong_argument
 from tilewright.native.abi import STRAY
 from tilewright.runtime.addresses import Finder
 from tilewright.runtime.buffers import Buffer
-from tilewright.triton_backend.arguments import wrong_argument
 from tilewright.triton_backend.frontend import AscendSemantic
 from tilewright.triton_backend.interpreter.numbers import NumberBuilder
 

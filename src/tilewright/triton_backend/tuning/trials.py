@@ -39,7 +39,7 @@ def kernel_of(compiled: Any) -> Any:
 
 def fits(kernel: Any) -> bool:
     """As it is written. One whose blocks had to be split has a warning too."""
-    return not any(warning.kind == "capacity" for warning in getattr(kernel, "warnings", ()))
+    return not any(warning.kind == "capacity" for warning in getattr(kernel, "_warnings", ()))
 
 
 def finalists(calls: Mapping[Any, Callable[..., Any]], progress: Progress) -> tuple[dict[Any, Any], dict[Any, str]]:
