@@ -1,5 +1,7 @@
 """Bad input gets an error at the user's line."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import triton
 import triton.language as tl
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.language.extra import libdevice
+from triton.runtime.errors import OutOfResources
 
 import tilewright
 from tilewright import TilewrightError
@@ -165,3 +168,15 @@ def recurse(x, n):
     if n > 0:
         recurse(x, n - 1)
     tl.store(x, n)
+
+
+def test_an_error_holds_its_message_and_crosses_processes(forgiving):
+    @triton.jit
+    def count(x, out):
+        tl.store(out + tl.arange(0, 1 << 17), tl.histogram(tl.load(x + tl.arange(0, 8)), 1 << 17))
+
+    with pytest.raises(OutOfResources) as raised:
+        count[(1,)](np.zeros(8, np.int32), np.zeros(1 << 17, np.int32))
+    for failure in (raised.value, pickle.loads(pickle.dumps(raised.value))):
+        assert isinstance(failure, TilewrightError) and isinstance(failure, OutOfResources)
+        assert failure.args == (str(failure),) and str(failure).startswith("error[capacity]: count needs")

@@ -62,7 +62,7 @@ def test_encodings_change_nothing(saved, encoding):
 def test_memrefs_and_both_cores_in_one_sequence(chip, insert_sync):
     a, b = np.random.default_rng(0).integers(-3, 4, (2, 32, 32)).astype(np.float16)
     between, out = np.zeros((32, 32), np.float16), np.zeros((32, 32), np.float32)
-    tilewright.load(str(DATA / "memrefs.pto"), insert_sync)[1](a, b, between, out)
+    tilewright.load(str(DATA / "memrefs.pto"), insert_sync=insert_sync)[1](a, b, between, out)
     assert np.array_equal(out, np.maximum(a @ b, 0).astype(np.float32) @ b)
 
 
@@ -172,12 +172,6 @@ def test_a_file_exported_from_triton_takes_the_users_arguments_and_a_grid(saved)
         assert np.array_equal(out, x + y)
     with pytest.raises(TilewrightError, match="one to three numbers"):
         kernel[(1, 1, 1, 1)]
-
-
-def test_an_export_in_the_first_format_goes_on_loading():
-    x, y = np.random.default_rng(0).standard_normal((2, 1500), np.float32)
-    tilewright.load(DATA / "format-1.pto")[2](x, y, out := np.zeros_like(x), len(x))
-    assert np.array_equal(out, x + y)
 
 
 def test_export_writes_the_final_program_of_a_file(tmp_path):
@@ -298,7 +292,7 @@ def mutated(text, rng):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("name", ["spellings", "memrefs", "format-1"])
+@pytest.mark.parametrize("name", ["spellings", "memrefs", "release-0.1/add_kernel"])
 def test_a_damaged_file_loads_or_gets_a_diagnostic(saved, name):
     rng, text, refusals = random.Random(0), (DATA / f"{name}.pto").read_text(), []
     for _ in range(40):

@@ -1,6 +1,6 @@
 """What users may rely on, against `data/public-surface.txt`. A release may add lines there, and never take one away.
 
-`python tests/test_public_surface.py` prints the surface as it is now.
+`PYTHONPATH=examples python tests/test_public_surface.py` prints the surface as it is now.
 """
 
 import dataclasses
@@ -12,9 +12,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import click
+import numpy as np
+import pytest
+from vector_add import add_kernel
 
 import tilewright
-from tilewright import cli, pytest_plugin
+from tilewright import cli, comm, pto, pytest_plugin
 from tilewright.check import report as checked
 from tilewright.cli.judging import Judgement
 from tilewright.perf import advice
@@ -22,6 +25,7 @@ from tilewright.perf import report as profiled
 from tilewright.pto.compiling import JitFunction
 from tilewright.pto.prefetching import PrefetchEvent
 from tilewright.targets import FAMILIES
+from tilewright.triton_backend.options import OPTION_NAMES
 
 TESTS = Path(__file__).parent
 MODULES = ("", ".testing", ".comm", ".comm.language", ".comm.device", ".pto", ".pto.comm", ".pto.pipe", ".pto.tile")
@@ -60,6 +64,32 @@ def names():
     yield from described("pto.prefetch_async(...)", PrefetchEvent)
 
 
+def handed_out():
+    """Attributes that only instances have, which `names` can't see."""
+    things = {}
+
+    @pto.jit
+    def kernel(x: pto.ptr(pto.f32)):
+        tile, view = pto.alloc_tile([64], pto.f32), pto.make_tensor_view(x, [64])
+        part = pto.partition_view(view, [0], [64])
+        fifos = pto.pipe.c2v(id=0, slot_size=256), pto.pipe.bidirectional(id=1, slot_size=256)
+        made = (x, tile, tile[0], view, part, pto.get_block_idx(), *fifos, pto.comm.ParallelGroup([part], 0))
+        things.update({type(thing).__name__: thing for thing in made})
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        kernel.compile()
+    compiled = add_kernel.warmup(*np.zeros((3, 8), np.float32), 8, BLOCK=1024, grid=(1,))
+    loaded = tilewright.load(TESTS / "data" / "release-0.1" / "add_kernel.pto")
+    others = (kernel, loaded, pto.f32, pto.ptr(pto.f32), comm.Stream(), *comm.launch(lambda world: world, 1))
+    things |= {type(thing).__name__.lstrip("_"): thing for thing in others}
+    for name, thing in things.items():
+        yield from (f"an instance of {name}: {member}" for member in vars(thing) if not member.startswith("_"))
+    yield from (f"a compiled Triton kernel: {member}" for member in dir(compiled) if not member.startswith("_"))
+    yield from (f"a compiled Triton kernel: metadata.{name}" for name in vars(compiled.metadata).keys() - OPTION_NAMES)
+    yield from (f"a compiled Triton kernel: asm[{stage!r}]" for stage in compiled.asm)
+
+
 def flags():
     for verb, command in cli.command.commands.items():
         for parameter in command.params:
@@ -94,7 +124,7 @@ def json_fields():
 
 
 def surface():
-    return [*names(), *flags(), *variables(), *json_fields()]
+    return [*names(), *sorted(handed_out()), *flags(), *variables(), *json_fields()]
 
 
 def test_the_surface_is_the_promised_one():
@@ -109,4 +139,5 @@ def test_every_variable_is_documented():
 
 
 if __name__ == "__main__":
+    tilewright.activate()
     print("\n".join(surface()))

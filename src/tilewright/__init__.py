@@ -85,7 +85,7 @@ def profiling(*, timing_only: bool = False) -> AbstractContextManager[predicted.
     return reporting(timing_only=timing_only)
 
 
-def load(path: str | os.PathLike[str], insert_sync: bool = False, name: str | None = None) -> Kernel:
+def load(path: str | os.PathLike[str], *, insert_sync: bool = False, name: str | None = None) -> Kernel:
     """Compile a `.pto` file. `kernel[blocks](arguments)` then runs it.
 
     Args:

@@ -66,11 +66,19 @@ class TilewrightError(Exception):
     """A fault in the user's kernel, arguments or settings. The message names the source line."""
 
     def __init__(self, finding: Finding) -> None:
-        super().__init__(finding)
         self._finding = finding._replace(severity="error")
+        self.args = (str(self._finding),)
 
     def __str__(self) -> str:
         return str(self._finding)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """`args` has only the message, from which no constructor could make it again."""
+        return _blank, (type(self), *self.args), vars(self)
+
+
+def _blank(kind: type[TilewrightError], *args: object) -> TilewrightError:
+    return kind.__new__(kind, *args)
 
 
 def finding_of(failure: TilewrightError) -> Finding:

@@ -51,7 +51,6 @@ from tilewright.pto.signals import (
     wait_cross_flag,
     wait_intra_flag,
 )
-from tilewright.pto.signatures import did_you_mean
 from tilewright.pto.types import (
     MemorySpace,
     bf16,
@@ -191,6 +190,8 @@ _INSTEAD = {"for_": "write a plain `for`", "if_": "write a plain `if`", "scalar"
 
 
 def __getattr__(name: str) -> NoReturn:
+    from tilewright.pto.signatures import did_you_mean
+
     close = did_you_mean(name, [*__all__, *(f"tile.{call}" for call in dir(tile))])
     hint = _INSTEAD.get(name) or f"Tilewright has only the tile level of ptodsl{close}"
     raise AttributeError(f"pto has no {name!r}: {hint}")

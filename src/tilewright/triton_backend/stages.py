@@ -39,11 +39,6 @@ _SMALLEST_BLOCK, _MOST_HALVINGS = 16, 6
 class _CapacityError(TilewrightError, OutOfResources):
     """Triton's autotuner passes over a configuration that raises `OutOfResources`."""
 
-    def __init__(self, finding: Finding) -> None:
-        self._finding, self.args = finding, (finding,)
-
-    __reduce__ = Exception.__reduce__
-
 
 class Stages:
     def __init__(

@@ -27,8 +27,8 @@ class ParallelGroup:
     """
 
     def __init__(self, views: Sequence[View], root: Index) -> None:
-        self.views, self.root = tuple(listed(views, "views")), root
-        if not self.views:
+        self._views, self._root = tuple(listed(views, "views")), root
+        if not self._views:
             raise misuse("a group needs at least one view")
         self._members()
         as_index(root, "the root")
@@ -36,21 +36,21 @@ class ParallelGroup:
             raise misuse(f"the root is {known(root)}, out of the range from 0 to {len(self) - 1}", kind="bad-extent")
 
     def __len__(self) -> int:
-        return len(self.views)
+        return len(self._views)
 
     def __getitem__(self, rank: int) -> View:
-        view: View = self.views[rank]
+        view: View = self._views[rank]
         return view
 
     def _members(self) -> list[SSAValue]:
-        return [view_from(view, f"views[{rank}]") for rank, view in enumerate(self.views)]
+        return [view_from(view, f"views[{rank}]") for rank, view in enumerate(self._views)]
 
 
 def _issue(kind: type[staged.CollectiveOp], operands: list[SSAValue], group: ParallelGroup, **modes: Any) -> None:
     if not isinstance(group, ParallelGroup):
         raise misuse(f"group must be a pto.comm.ParallelGroup, not {described(group)}")
-    if (root := known(group.root)) is None:
-        checked(kind, [*operands, *group._members(), as_index(group.root, "the root")], **modes)
+    if (root := known(group._root)) is None:
+        checked(kind, [*operands, *group._members(), as_index(group._root, "the root")], **modes)
     else:
         checked(kind, [*operands, *group._members()], **modes, root=IntegerAttr(int(root), 32))
 
