@@ -28,8 +28,9 @@ from pto_programs import (
 from tilewright.diagnostics import TilewrightError, finding_of
 from tilewright.dtypes import BF16, F16, F32, I8, I16, I32, I64, INDEX, U8, U16, U32, U64, DType
 from tilewright.isa import DIRECTIVES, INSTRUCTIONS
-from tilewright.isa.declaration import EVERY_TYPE, Use
+from tilewright.isa.declaration import Use
 from tilewright.isa.tiles import Layout, Tile, View
+from tilewright.isa.type_sets import EVERY_TYPE
 from tilewright.native.abi import BUFFER_OFFSETS
 from tilewright.native.cpu import host_cpu
 from tilewright.passes.compilation import Compilation

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from tilewright.dtypes import BF16, E8M0, F16, F32, I8, I32, U8
 from tilewright.isa import fixpipe
-from tilewright.isa.declaration import FP8, WIDE, Rule, Use
+from tilewright.isa.declaration import Rule, Use
 from tilewright.isa.rules import same_type
 from tilewright.isa.tiles import MX_BOX, Layout
+from tilewright.isa.type_sets import FP8, WIDE
 from tilewright.targets import Arch, Pipe, Space
 
 CUBE_INPUTS = frozenset({I8, F16, BF16, F32})

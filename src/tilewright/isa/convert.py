@@ -26,24 +26,11 @@ from tilewright.dtypes import (
     U32,
     DType,
 )
-from tilewright.isa.declaration import (
-    Cost,
-    Cpp,
-    Instruction,
-    Lanes,
-    Mode,
-    NoCpp,
-    Rule,
-    Use,
-    dst,
-    per_chip,
-    scalar,
-    scratch,
-    src,
-)
+from tilewright.isa.declaration import Cost, Cpp, Instruction, Lanes, Mode, NoCpp, Rule, Use, dst, scalar, scratch, src
 from tilewright.isa.encodings import decode, element_type, encode, whole
 from tilewright.isa.rules import placed, same_type, same_valid, typed
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import per_chip
 from tilewright.multiples import round_up
 from tilewright.targets import Arch
 

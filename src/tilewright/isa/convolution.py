@@ -10,7 +10,6 @@ import numpy as np
 from tilewright.dtypes import INDEX
 from tilewright.isa.buffer_routes import CUBE_INPUTS
 from tilewright.isa.declaration import (
-    UP_TO_32_BITS,
     Cost,
     Cpp,
     Directive,
@@ -22,12 +21,12 @@ from tilewright.isa.declaration import (
     Use,
     dst,
     number,
-    per_chip,
     scalar,
     src,
 )
 from tilewright.isa.rules import offsets, placed, same_type
 from tilewright.isa.tiles import Layout
+from tilewright.isa.type_sets import UP_TO_32_BITS, per_chip
 from tilewright.targets import Pipe, Space
 
 Fields = Mapping[str, int]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, Flag, IntEnum, auto
 from typing import Any, NamedTuple
 
-from tilewright.dtypes import BF16, F8E4M3, F8E5M2, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64, DType
+from tilewright.dtypes import DType
 from tilewright.isa.tiles import Layout, OperandType, Pointer, Tile, View
 from tilewright.targets import Arch, Pipe, Space
 
@@ -371,24 +371,6 @@ def _is_run_of_columns(tile: Tile) -> bool:
 
 
 _KIND_NAMES = {Tile: "a tile", View: "a partition view", Pointer: "a pointer", DType: "a scalar"}
-
-FLOATS = frozenset({F16, F32})
-ARITHMETIC = FLOATS | {I16, I32}
-INTEGERS = frozenset({I8, U8, I16, U16, I32, U32})
-WIDE = frozenset({I64, U64})
-BYTES = frozenset({I8, U8})
-UP_TO_32_BITS = INTEGERS | FLOATS | {BF16}
-EVERY_TYPE = UP_TO_32_BITS | WIDE
-FP8 = frozenset({F8E4M3, F8E5M2})
-"""Only A5 has them, and only moves, converts and multiplies matrices of them."""
-
-
-def and_fp8(types: Mapping[Arch, Collection[DType]]) -> dict[Arch, Collection[DType]]:
-    return {**types, Arch.A5: frozenset(types[Arch.A5]) | FP8}
-
-
-def per_chip(a2a3: Collection[DType], a5: Collection[DType] | None = None) -> dict[Arch, Collection[DType]]:
-    return {Arch.A2A3: a2a3, Arch.A5: a2a3 if a5 is None else a5}
 
 
 def scalar_unit_on_a2a3(use: Use) -> Pipe:

@@ -9,13 +9,6 @@ import numpy as np
 
 from tilewright.dtypes import BF16, F32, I8, I16, I32, U16, U32, DType
 from tilewright.isa.declaration import (
-    ARITHMETIC,
-    BYTES,
-    EVERY_TYPE,
-    FLOATS,
-    INTEGERS,
-    UP_TO_32_BITS,
-    WIDE,
     Cost,
     Cpp,
     Instruction,
@@ -26,7 +19,6 @@ from tilewright.isa.declaration import (
     Use,
     apart,
     dst,
-    per_chip,
     scalar,
     scalar_unit_on_a2a3,
     scratch,
@@ -34,6 +26,7 @@ from tilewright.isa.declaration import (
 )
 from tilewright.isa.rules import alike, same_type
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import ARITHMETIC, BYTES, EVERY_TYPE, FLOATS, INTEGERS, UP_TO_32_BITS, WIDE, per_chip
 from tilewright.multiples import ceil_div
 from tilewright.targets import Arch, Pipe
 

@@ -9,10 +9,6 @@ import numpy as np
 
 from tilewright.dtypes import F32
 from tilewright.isa.declaration import (
-    ARITHMETIC,
-    EVERY_TYPE,
-    FLOATS,
-    UP_TO_32_BITS,
     Cost,
     Instruction,
     Lanes,
@@ -20,11 +16,9 @@ from tilewright.isa.declaration import (
     Reach,
     Rule,
     Use,
-    and_fp8,
     dst,
     fill_pipe,
     flat,
-    per_chip,
     scalar,
     scratch,
     src,
@@ -32,6 +26,7 @@ from tilewright.isa.declaration import (
 from tilewright.isa.elementwise import BINARY, Types, divide, precision
 from tilewright.isa.rules import column_of, placed, same_type, same_valid
 from tilewright.isa.tiles import Layout, Tile
+from tilewright.isa.type_sets import ARITHMETIC, EVERY_TYPE, FLOATS, UP_TO_32_BITS, and_fp8, per_chip
 from tilewright.multiples import ceil_div, round_up
 from tilewright.targets import BLOCK_BYTES, Arch, Space
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tilewright.dtypes import BF16, F8E4M3, F16, F32, HIF8, I8, I16, I32, I64, LARGEST, U8, DType
-from tilewright.isa.declaration import Directive, Mode, Reach, Use, per_chip, scalar, src
+from tilewright.isa.declaration import Directive, Mode, Reach, Use, scalar, src
 from tilewright.isa.encodings import element_type, encode
 from tilewright.isa.tiles import View
+from tilewright.isa.type_sets import per_chip
 from tilewright.targets import Arch, Space
 
 ACCUMULATORS = per_chip({F32, I32})

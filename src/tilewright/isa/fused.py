@@ -8,23 +8,11 @@ from typing import Any
 import numpy as np
 
 from tilewright.dtypes import BF16, F16, F32, I32, U8
-from tilewright.isa.declaration import (
-    ARITHMETIC,
-    FLOATS,
-    Cost,
-    Instruction,
-    Lanes,
-    NoCpp,
-    Use,
-    per_chip,
-    scalar,
-    scratch,
-    src,
-    updated,
-)
+from tilewright.isa.declaration import Cost, Instruction, Lanes, NoCpp, Use, scalar, scratch, src, updated
 from tilewright.isa.elementwise import BINARY, UNARY, WITH_SCALAR, lanewise, rounded_once
 from tilewright.isa.rules import alike, placed, same_type, same_valid, typed
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import ARITHMETIC, FLOATS, per_chip
 from tilewright.multiples import ceil_div
 
 _TERNARY = (*BINARY, src("src2"))

@@ -8,12 +8,6 @@ import numpy as np
 
 from tilewright.dtypes import F16, F32, HIF8, I16, I32, U8, U16, U32
 from tilewright.isa.declaration import (
-    BYTES,
-    EVERY_TYPE,
-    FLOATS,
-    FP8,
-    INTEGERS,
-    UP_TO_32_BITS,
     Cost,
     Cpp,
     Instruction,
@@ -26,7 +20,6 @@ from tilewright.isa.declaration import (
     dst,
     flat,
     number,
-    per_chip,
     scalar,
     scalar_unit_on_a2a3,
     scratch,
@@ -34,6 +27,7 @@ from tilewright.isa.declaration import (
 )
 from tilewright.isa.rules import changes_shape_on_a2a3, placed, same_type, same_valid
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import BYTES, EVERY_TYPE, FLOATS, FP8, INTEGERS, UP_TO_32_BITS, per_chip
 from tilewright.targets import BLOCK_BYTES, Arch
 
 PATTERNS = {

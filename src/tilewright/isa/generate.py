@@ -8,11 +8,6 @@ import numpy as np
 
 from tilewright.dtypes import F32, I16, I32, U16, U32
 from tilewright.isa.declaration import (
-    BYTES,
-    EVERY_TYPE,
-    FLOATS,
-    INTEGERS,
-    UP_TO_32_BITS,
     Cost,
     Cpp,
     Instruction,
@@ -20,7 +15,6 @@ from tilewright.isa.declaration import (
     Use,
     dst,
     number,
-    per_chip,
     scalar,
     scalar_unit_on_a2a3,
     scratch,
@@ -28,6 +22,7 @@ from tilewright.isa.declaration import (
 )
 from tilewright.isa.rules import placed, same_type, typed
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import BYTES, EVERY_TYPE, FLOATS, INTEGERS, UP_TO_32_BITS, per_chip
 from tilewright.multiples import ceil_div
 from tilewright.targets import Arch, Pipe
 

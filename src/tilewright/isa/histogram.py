@@ -8,22 +8,10 @@ from typing import Any
 import numpy as np
 
 from tilewright.dtypes import U8, U16, U32
-from tilewright.isa.declaration import (
-    Cost,
-    Cpp,
-    Instruction,
-    Lanes,
-    Reach,
-    Use,
-    chooses,
-    dst,
-    number,
-    per_chip,
-    src,
-    switch,
-)
+from tilewright.isa.declaration import Cost, Cpp, Instruction, Lanes, Reach, Use, chooses, dst, number, src, switch
 from tilewright.isa.rules import column_of, placed, same_valid, typed
 from tilewright.isa.tiles import Layout
+from tilewright.isa.type_sets import per_chip
 from tilewright.targets import Space
 
 BINS = 256

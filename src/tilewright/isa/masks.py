@@ -10,11 +10,6 @@ import numpy as np
 
 from tilewright.dtypes import BF16, F16, F32, I16, I32, U8, U16, U32
 from tilewright.isa.declaration import (
-    BYTES,
-    EVERY_TYPE,
-    FP8,
-    INTEGERS,
-    UP_TO_32_BITS,
     Cost,
     Cpp,
     Instruction,
@@ -25,7 +20,6 @@ from tilewright.isa.declaration import (
     Rule,
     Use,
     dst,
-    per_chip,
     scalar,
     scratch,
     src,
@@ -33,6 +27,7 @@ from tilewright.isa.declaration import (
 from tilewright.isa.elementwise import BINARY, WITH_SCALAR, as_element, converts
 from tilewright.isa.rules import alike, placed, same_type, same_valid
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import BYTES, EVERY_TYPE, FP8, INTEGERS, UP_TO_32_BITS, per_chip
 from tilewright.multiples import ceil_div
 from tilewright.targets import Arch
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from tilewright.dtypes import F4E1M2X2, F4E2M1X2, F32, HIF4X2, HIF8, I8, I32, DType
 from tilewright.isa.buffer_routes import CUBE_INPUTS
-from tilewright.isa.declaration import FP8, Cost, Directive, Instruction, Lanes, NoCpp, Reach, Use, dst, per_chip, src
+from tilewright.isa.declaration import Cost, Directive, Instruction, Lanes, NoCpp, Reach, Use, dst, src
 from tilewright.isa.encodings import decode, element_type
 from tilewright.isa.microscaling import E6M2_BIAS, HIF4_GROUP, MX_GROUP
 from tilewright.isa.rules import placed
 from tilewright.isa.tiles import Layout
+from tilewright.isa.type_sets import FP8, per_chip
 from tilewright.multiples import ceil_div
 from tilewright.targets import Arch, Pipe, Space
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tilewright.isa.declaration import WIDE, Rule, Use
+from tilewright.isa.declaration import Rule, Use
 from tilewright.isa.tiles import BOX_LINES, MX_BOX, Layout, Tile, View
+from tilewright.isa.type_sets import WIDE
 from tilewright.isa.view_layouts import ViewLayout
 from tilewright.targets import BLOCK_BYTES, Arch, Space
 

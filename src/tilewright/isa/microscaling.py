@@ -8,24 +8,11 @@ import numpy as np
 
 from tilewright.dtypes import BF16, E8M0, F4E1M2X2, F4E2M1X2, F8E4M3, F16, F32, HIF4X2, I8, LARGEST, U8
 from tilewright.isa.convert import as_many_numbers
-from tilewright.isa.declaration import (
-    Cost,
-    Cpp,
-    Instruction,
-    Lanes,
-    Mode,
-    NoCpp,
-    Use,
-    chooses,
-    dst,
-    flat,
-    per_chip,
-    src,
-    switch,
-)
+from tilewright.isa.declaration import Cost, Cpp, Instruction, Lanes, Mode, NoCpp, Use, chooses, dst, flat, src, switch
 from tilewright.isa.encodings import decode, element_type, encode, numpy_type
 from tilewright.isa.rules import placed, same_type, typed
 from tilewright.isa.tiles import BOX_LINES
+from tilewright.isa.type_sets import per_chip
 from tilewright.multiples import ceil_div, round_up
 from tilewright.targets import BLOCK_BYTES
 

@@ -12,9 +12,6 @@ from tilewright.dtypes import BF16, CODED, E8M0, F16, F32, HIF8, I4X2, I8, I32, 
 from tilewright.isa import fixpipe
 from tilewright.isa.buffer_routes import OUTSIDE_THE_TILE, TO_VECTOR_MODES, UNEVEN_SPLIT, pipe_of, routed
 from tilewright.isa.declaration import (
-    EVERY_TYPE,
-    FP8,
-    UP_TO_32_BITS,
     Cost,
     Cpp,
     Instruction,
@@ -27,7 +24,6 @@ from tilewright.isa.declaration import (
     Use,
     chooses,
     dst,
-    per_chip,
     scalar,
     scratch,
     src,
@@ -35,6 +31,7 @@ from tilewright.isa.declaration import (
 from tilewright.isa.fixpipe import ACCUMULATORS, QUANT_SCALAR, QUANT_VECTOR, RELU
 from tilewright.isa.rules import changes_shape_on_a2a3, offsets, placed, same_type
 from tilewright.isa.tiles import MX_BOX, Layout, Tile
+from tilewright.isa.type_sets import EVERY_TYPE, FP8, UP_TO_32_BITS, per_chip
 from tilewright.targets import Arch, Space
 
 _TO_VECTOR = Mode("accToVecMode", "acc_to_vec_mode", TO_VECTOR_MODES, is_bracketed=True)

@@ -6,23 +6,11 @@ import math
 from typing import Any
 
 from tilewright.dtypes import CODED, DType
-from tilewright.isa.declaration import (
-    FP8,
-    UP_TO_32_BITS,
-    Cost,
-    Instruction,
-    Lanes,
-    Rule,
-    Use,
-    dst,
-    fill_pipe,
-    per_chip,
-    src,
-    updated,
-)
+from tilewright.isa.declaration import Cost, Instruction, Lanes, Rule, Use, dst, fill_pipe, src, updated
 from tilewright.isa.encodings import element_type
 from tilewright.isa.rules import placed
 from tilewright.isa.tiles import MX_BOX, Layout, Pad
+from tilewright.isa.type_sets import FP8, UP_TO_32_BITS, per_chip
 from tilewright.targets import Space
 
 

@@ -9,22 +9,10 @@ from typing import Any
 import numpy as np
 
 from tilewright.dtypes import I16, I32, U16, U32
-from tilewright.isa.declaration import (
-    ARITHMETIC,
-    FLOATS,
-    UP_TO_32_BITS,
-    Cost,
-    Instruction,
-    Lanes,
-    Operand,
-    Reach,
-    Use,
-    dst,
-    per_chip,
-    src,
-)
+from tilewright.isa.declaration import Cost, Instruction, Lanes, Operand, Reach, Use, dst, src
 from tilewright.isa.elementwise import OF_NAN, SUMS, Types
 from tilewright.isa.rules import placed, same_type, same_valid, typed
+from tilewright.isa.type_sets import ARITHMETIC, FLOATS, UP_TO_32_BITS, per_chip
 
 
 def _merged(combine: Callable[..., Any], a: Any, b: Any, *, out: Any) -> Any:

@@ -8,23 +8,11 @@ import numpy as np
 
 from tilewright.dtypes import F32, I8, I16, U8
 from tilewright.isa.convert import like_src
-from tilewright.isa.declaration import (
-    Cost,
-    Cpp,
-    Instruction,
-    Lanes,
-    Mode,
-    NoCpp,
-    Reach,
-    Rule,
-    dst,
-    per_chip,
-    scratch,
-    src,
-)
+from tilewright.isa.declaration import Cost, Cpp, Instruction, Lanes, Mode, NoCpp, Reach, Rule, dst, scratch, src
 from tilewright.isa.encodings import element_type, encode
 from tilewright.isa.rules import placed, same_valid, typed
 from tilewright.isa.tiles import Layout
+from tilewright.isa.type_sets import per_chip
 from tilewright.targets import Arch, Space
 
 

@@ -8,9 +8,6 @@ import numpy as np
 
 from tilewright.dtypes import INDEX
 from tilewright.isa.declaration import (
-    BYTES,
-    INTEGERS,
-    UP_TO_32_BITS,
     Cost,
     Instruction,
     Lanes,
@@ -18,18 +15,17 @@ from tilewright.isa.declaration import (
     NoCpp,
     Reach,
     Use,
-    and_fp8,
     apart,
     dst,
     flat,
     number,
-    per_chip,
     scalar,
     scratch,
     src,
 )
 from tilewright.isa.rules import alike, offsets, placed, same_type, same_valid
 from tilewright.isa.tiles import BOX_LINES, Layout, Tile
+from tilewright.isa.type_sets import BYTES, INTEGERS, UP_TO_32_BITS, and_fp8, per_chip
 from tilewright.multiples import ceil_div, round_up
 from tilewright.targets import BLOCK_BYTES, Arch, Space
 

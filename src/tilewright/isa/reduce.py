@@ -9,28 +9,10 @@ from typing import Any
 import numpy as np
 
 from tilewright.dtypes import BF16, I16, I32, U16, U32, DType
-from tilewright.isa.declaration import (
-    ARITHMETIC,
-    BYTES,
-    EVERY_TYPE,
-    FLOATS,
-    INTEGERS,
-    UP_TO_32_BITS,
-    WIDE,
-    Cost,
-    Cpp,
-    Instruction,
-    Lanes,
-    Rule,
-    Use,
-    dst,
-    per_chip,
-    scratch,
-    src,
-    switch,
-)
+from tilewright.isa.declaration import Cost, Cpp, Instruction, Lanes, Rule, Use, dst, scratch, src, switch
 from tilewright.isa.rules import alike, column_of, placed, same_type, same_valid, typed
 from tilewright.isa.tiles import Layout, Tile
+from tilewright.isa.type_sets import ARITHMETIC, BYTES, EVERY_TYPE, FLOATS, INTEGERS, UP_TO_32_BITS, WIDE, per_chip
 from tilewright.multiples import ceil_div, round_up
 from tilewright.targets import REPEAT_BYTES, Space
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from tilewright.dtypes import I16, I32, U16, U32
 from tilewright.isa.declaration import (
-    FLOATS,
     Cost,
     Cpp,
     Effect,
@@ -20,7 +19,6 @@ from tilewright.isa.declaration import (
     always,
     apart,
     dst,
-    per_chip,
     scalar,
     scratch,
     src,
@@ -28,6 +26,7 @@ from tilewright.isa.declaration import (
 )
 from tilewright.isa.rules import placed, same_type, same_valid
 from tilewright.isa.tiles import Tile
+from tilewright.isa.type_sets import FLOATS, per_chip
 from tilewright.multiples import round_up
 
 SORTED_RUN = 32

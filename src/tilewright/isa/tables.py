@@ -8,8 +8,6 @@ import numpy as np
 
 from tilewright.dtypes import BF16, F16, F32, HIF8, I32, U32
 from tilewright.isa.declaration import (
-    FP8,
-    UP_TO_32_BITS,
     Cost,
     Cpp,
     Effect,
@@ -21,7 +19,6 @@ from tilewright.isa.declaration import (
     Rule,
     Use,
     dst,
-    per_chip,
     scalar_unit_on_a2a3,
     src,
 )
@@ -29,6 +26,7 @@ from tilewright.isa.memory_routes import box_problem
 from tilewright.isa.rules import fixed_boxes, placed, same_type, same_valid
 from tilewright.isa.tiles import Layout, View
 from tilewright.isa.transfer import ATOMIC_STORES, TRANSFER_FAULTS
+from tilewright.isa.type_sets import FP8, UP_TO_32_BITS, per_chip
 from tilewright.isa.view_layouts import ViewLayout
 from tilewright.targets import Arch, Pipe, Space
 

@@ -9,9 +9,6 @@ import numpy as np
 from tilewright.dtypes import BF16, CODED, F16, F32, I8, I16, I32, INDEX
 from tilewright.isa import fixpipe
 from tilewright.isa.declaration import (
-    EVERY_TYPE,
-    FP8,
-    WIDE,
     Cost,
     Cpp,
     Directive,
@@ -21,16 +18,15 @@ from tilewright.isa.declaration import (
     NoCpp,
     Operand,
     Use,
-    and_fp8,
     chooses,
     dst,
-    per_chip,
     scalar,
     src,
 )
 from tilewright.isa.memory_routes import LOADS, STORES, routed, type_problem
 from tilewright.isa.rules import fixed_boxes, offsets, placed, same_type
 from tilewright.isa.tiles import MX_BOX, Layout, Pad, Pointer, View
+from tilewright.isa.type_sets import EVERY_TYPE, FP8, WIDE, and_fp8, per_chip
 from tilewright.targets import Arch, Pipe, Space
 
 MAX_LOAD_ROWS = {Space.UB: 4095, Space.L1: 16384}

@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 from tilewright.dialects.common import DTYPES, defined_ops, setting
 from tilewright.dialects.pto.directives import DirectiveOp
 from tilewright.dialects.pto.types import PartitionType, TileType
-from tilewright.isa.declaration import UP_TO_32_BITS
+from tilewright.isa.type_sets import UP_TO_32_BITS
 from tilewright.targets import Arch, Space, Target
 
 PRINT_FORMATS = {"width8_precision4": (8, 4), "width8_precision2": (8, 2), "width10_precision6": (10, 6)}

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from tilewright.dtypes import BF16, E8M0, F4E1M2X2, F4E2M1X2, F16, F32, HIF8, I4X2, I8, I32, SIGNED, U8, UNSIGNED
 from tilewright.export.cpp.types import ELEMENT_TYPES, tile_type
-from tilewright.isa.declaration import FP8, WIDE, Use
+from tilewright.isa.declaration import Use
 from tilewright.isa.histogram import counted_byte
 from tilewright.isa.microscaling import MX_GROUP
 from tilewright.isa.tiles import LEFT_LAYOUT, Layout, Pad, Tile
+from tilewright.isa.type_sets import FP8, WIDE
 from tilewright.targets import Arch, Space
 
 _PAIR_TYPES = {F4E2M1X2: "float4_e2m1x2_t", F4E1M2X2: "float4_e1m2x2_t", I4X2: "pto::int4b_t"}

@@ -13,7 +13,7 @@ from tilewright.dialects.build import Term
 from tilewright.dialects.common import IR_TYPES, PointerType, TritonPointer, dtype_of, element_of, shaped
 from tilewright.dtypes import BF16, BOOL, F16, F32, I8, I32, SIGNED, DType
 from tilewright.isa.buffer_routes import CUBE_INPUTS
-from tilewright.isa.declaration import FP8
+from tilewright.isa.type_sets import FP8
 from tilewright.triton_backend.frontend.arithmetic import ArithmeticBuilder
 from tilewright.triton_backend.frontend.cores import CoresBuilder
 from tilewright.triton_backend.frontend.handles import OpHandle, Value, unwrap
