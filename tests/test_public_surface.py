@@ -91,6 +91,7 @@ def handed_out():
 
 
 def flags():
+    yield from (f"tilewright {option}" for parameter in cli.command.params for option in parameter.opts)
     for verb, command in cli.command.commands.items():
         for parameter in command.params:
             choices = getattr(parameter.type, "choices", ())
