@@ -269,3 +269,36 @@ def test_probes_change_no_instruction_address_or_flag(name):
         return [(op.name, op.attributes, op.operand_types) for op in ops], compilation.buffer_bytes
 
     assert program(Tool.CHECK) == program(Tool.NONE)
+
+
+@pto.jit(mode="explicit")
+def doubles_three_times(x: floats, out: floats, *, LAST: pto.const_expr):
+    """The first two iterations are right, so the third finds its bytes remembered."""
+    x_view, out_view = (pto.make_tensor_view(pointer, shape=[64]) for pointer in (x, out))
+    for step in range(pto.get_block_num() + 2):
+        is_last = step == 2
+        address = 1024 if is_last and LAST == "elsewhere" else 0
+        loaded = pto.alloc_tile(shape=[64], dtype=pto.f32, valid_shape=[32], addr=0)
+        pto.tile.load(x_view, loaded, offsets=[0])  # load
+        if not (is_last and LAST == "early"):
+            pto.pipe_barrier(pto.Pipe.ALL)
+        count = 64 if is_last and LAST == "longer" else 32
+        source = pto.alloc_tile(shape=[64], dtype=pto.f32, valid_shape=[count], addr=address)
+        result = pto.alloc_tile(shape=[64], dtype=pto.f32, valid_shape=[count], addr=512)
+        pto.tile.add(source, source, result)  # add
+        pto.pipe_barrier(pto.Pipe.ALL)
+        pto.tile.store(result, out_view, offsets=[0])  # store
+        pto.pipe_barrier(pto.Pipe.ALL)
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ("right", []),
+        ("elsewhere", ["uninitialized add store"]),
+        ("longer", ["uninitialized add store"]),
+        ("early", ["pipe-hazard add load"]),
+    ],
+)
+def test_a_fault_in_a_late_iteration(chip, last, expected):
+    assert found(lambda: doubles_three_times[1](ones(64), ones(64), LAST=last)) == expected

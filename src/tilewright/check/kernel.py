@@ -58,6 +58,7 @@ class CheckedKernel(LoadedKernel):
         self._monitor = Monitor(
             rooms=ctypes.addressof(self._rooms),
             starts=ctypes.addressof(self._starts),
+            site_count=len(steps),
             has_cube=Core.CUBE in executable.cores,
             is_from_triton=executable.is_from_triton,
             has_scalar_stores=any(step.fields.get("is_cached") and step.arguments[-1].get("writes") for step in steps),

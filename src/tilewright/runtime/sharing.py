@@ -22,7 +22,7 @@ from tilewright.scheduling.jobs import Frontier, Job, Mark, Pace, Share
 from tilewright.targets import VECTORS_PER_CUBE, Core, Space
 
 Scene = TypeVar("Scene")
-_SERIAL_ROUNDS, _MOST_SHUFFLED_ROUNDS = 256, 4
+_SERIAL_ROUNDS, _LONE_ROUNDS, _MOST_SHUFFLED_ROUNDS = 256, 4096, 4
 _MOST_STATES, _MOST_IDLE_ROUNDS = 4096, 64
 _RESUME_POINT: int = abi.Task.resume_point.offset  # type: ignore[attr-defined]
 
@@ -59,10 +59,14 @@ class SharedLaunch(Job):
     def _blocks_on(self, cores: dict[Core, int]) -> int:
         return min(cores[core] // count for core, count in self._needs.items())
 
+    @property
+    def may_overlap(self) -> bool:
+        return self.card.engine.is_world or self.may_be_left
+
     def shared_scene(self, make: Callable[[], Scene]) -> Scene | None:
         """For a tool: what it keeps of all the launches that may overlap, unless this one is alone."""
         scenes, watcher = self.card.engine.scenes, self.mark.watcher
-        if watcher not in scenes and (self.card.engine.is_world or self.may_be_left):
+        if watcher not in scenes and self.may_overlap:
             scenes[watcher] = make()
         return scenes.get(watcher)
 
@@ -140,7 +144,8 @@ class _Worker(Share):
             self._record, self._arena = threads.new_worker(job.run.launch, job.executable.resident_blocks)
         worker = self._record
         worker.most_slots, worker.idle_rounds = ceil_div(job.room(), len(job.workers)), self._idle_rounds
-        worker.rounds, worker.random = _SERIAL_ROUNDS if is_serial else threads.NEVER, 0
+        rounds = _SERIAL_ROUNDS if job.may_overlap else _LONE_ROUNDS
+        worker.rounds, worker.random = rounds if is_serial else threads.NEVER, 0
         if random and not job.executable.keeps_grid_order:
             worker.rounds, worker.random = random.randint(1, _MOST_SHUFFLED_ROUNDS), random.getrandbits(62) | 1
         before, pause = worker.effects + worker.finished_blocks, job.advance(worker)

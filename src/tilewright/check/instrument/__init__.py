@@ -146,7 +146,7 @@ class _Instrumenter:
             "checks_indices": TAKES_GRID not in self.kernel.attributes,
         }
         words = self._with_taints(op.counted) + self._compared_with(op, fields)
-        taint = self._hook(describing.hook_for(use), op, words, arguments, **fields)
+        taint = self._hook(describing.hook_for(use, fields, arguments), op, words, arguments, **fields)
         self.taints.update(dict.fromkeys(op.results, taint))
 
     def _compared_with(self, op: Operation, fields: Fields) -> list[SSAValue]:

@@ -33,11 +33,15 @@ _RULES = {
     **dict.fromkeys(_MOVES.split(), Rule.BITWISE),
 }
 _MISSING = {"undefined": Missing.USED, "clamp": Missing.CLAMPED, "wrap": Missing.WRAPPED}
+_UNUSUAL = ("is_slow", "is_offset", "is_atomic")
+_STEERED_BY_VALUES = (Reach.WINDOW, Reach.WINDOW_COLUMN, Reach.TABLE)
 _BOXES = {Layout.ND: Boxes.NONE, Layout.NZ: Boxes.DOWN, Layout.ZZ: Boxes.ACROSS}
 
 
-def hook_for(use: Use) -> str:
-    return _HOOKS.get(use.instruction.name, "instruction")
+def hook_for(use: Use, site: Fields, arguments: Sequence[Fields]) -> str:
+    is_plain = not any(site[field] for field in _UNUSUAL) and site["row_parts"] == site["col_parts"] == 1
+    is_plain &= all(x["kind"] != Kind.VIEW and x["reach"] not in _STEERED_BY_VALUES for x in arguments)
+    return _HOOKS.get(use.instruction.name, "tile_instruction" if is_plain else "instruction")
 
 
 def is_in_order(pipe: Pipe, arch: Arch) -> bool:

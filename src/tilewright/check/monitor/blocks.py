@@ -31,7 +31,7 @@ from tilewright.targets import BUFFER_IDS, CROSS_CORE_IDS, EVENT_IDS
 
 def _open_monitor(monitor: Monitor, launch: Launch) -> None:
     heap = monitor.scratch
-    monitor.meetings = heap.take(MEETINGS * sizeof(Meeting))
+    monitor.meetings, monitor.footprints = heap.take(MEETINGS * sizeof(Meeting)), heap.take(8 * monitor.site_count)
     monitor.launch, monitor.ports = launch, heap.take(MOST_OPERANDS * sizeof(Port))
     for number in range(MOST_OPERANDS):
         monitor.ports[number].equip(heap)

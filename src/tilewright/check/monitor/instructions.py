@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tilewright.check.monitor import lanes
+from tilewright.check.monitor import footprints, lanes
 from tilewright.check.monitor.ports import Port, open_ports
 from tilewright.check.monitor.shadows import UNWRITTEN
 from tilewright.check.monitor.sites import Kind, Site
@@ -32,6 +32,19 @@ def instruction(task: Task, site: Site, words: Array[int]) -> None:
     work_on_region(begin_instruction(task, site, words))
 
 
+def tile_instruction(task: Task, site: Site, words: Array[int]) -> None:
+    """One whose bytes follow from the shapes of its tiles, and that reports nothing on its own account."""
+    core = enter(task, site)
+    if footprints.retrace(core, words):
+        return
+    ports = open_ports(core, words)
+    work_on_region(core)
+    for number in range(site.argument_count):
+        if ports[number].is_tainted:
+            return
+    footprints.remember(core, words)
+
+
 def work_on_region(core: Core) -> None:
     site, ports = core.site, core.monitor.ports
     rows, cols = extent(ports, site.rows) // site.row_parts, extent(ports, site.cols) // site.col_parts
@@ -43,7 +56,7 @@ def work_on_region(core: Core) -> None:
                 core.report(Problem.NEGATIVE_SIZE, site.number, value=ports[number].value)
         if part:
             source, result = ports[0], ports[site.argument_count - 1]
-            result.move_to(core, part)
+            result.memory = core.buffer(result.argument.space, part)
             top, left = source.top + rows * (site.row_parts - 1), source.left + cols * (site.col_parts - 1)
             source.frame(core, top, left, rows, cols)
         _perform(core, cols)
@@ -197,4 +210,4 @@ def pad(task: Task, site: Site, words: Array[int]) -> None:
     _write_constant(core, result, rows, 0, last_row - rows, result.all_cols)
 
 
-HOOKS = (instruction, pad)
+HOOKS = (instruction, tile_instruction, pad)

@@ -8,7 +8,7 @@ from tilewright.check.monitor import shadows, taints
 from tilewright.check.monitor.ordering import order
 from tilewright.check.monitor.sites import AXIS_BITS, Argument, Boxes, Kind
 from tilewright.check.monitor.spans import Digit, Span
-from tilewright.check.monitor.state import SECOND_UB, UB, WORKSPACE, Core, Memory, Problem, Spot
+from tilewright.check.monitor.state import WORKSPACE, Core, Memory, Problem, Spot
 from tilewright.isa.tiles import BOX_LINES
 from tilewright.native.abi import Record, Slot, TileRecord, record
 from tilewright.native.places import Place
@@ -84,8 +84,7 @@ class Port(Record):
 
     def _open_tile(self, core: Core, tile: TileRecord) -> None:
         argument, size, run = self.argument, self.size, self.argument.run
-        self.move_to(core, core.task.subblock if argument.vector_core < 0 else argument.vector_core)
-        self.base = tile.address
+        self.memory, self.base = core.memory_of(argument), tile.address
         if argument.is_turned:
             self.valid_rows, self.valid_cols = tile.valid_cols, tile.valid_rows
             self.all_rows, self.all_cols = tile.cols, tile.rows
@@ -105,10 +104,6 @@ class Port(Record):
             lines.start(BOX_LINES, run * size)
             lines.add(_ENDLESS, tile.pitch * BOX_LINES * size)
             lanes.add(_ENDLESS, (1 if is_one_line else BOX_LINES) * run * size)
-
-    def move_to(self, core: Core, vector_core: int) -> None:
-        space = self.argument.space
-        self.memory = core.own_memory(SECOND_UB if space == UB and vector_core else space)
 
     def _open_view(self, core: Core, words: Array[int]) -> None:
         argument = self.argument

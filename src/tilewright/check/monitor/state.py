@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from tilewright.check.monitor.clocks import LANES_PER_CORE, Clock, Clocks, Message
 from tilewright.check.monitor.history import Access, History, new_history
 from tilewright.check.monitor.shadows import Shadow, new_shadow
-from tilewright.check.monitor.sites import Site
+from tilewright.check.monitor.sites import Argument, Site
 from tilewright.native.abi import Launch, Record, Task, record
 from tilewright.native.plain import U8, Array, Heap, at
 from tilewright.targets import Space
 
 if TYPE_CHECKING:
+    from tilewright.check.monitor.footprints import Footprint
     from tilewright.check.monitor.ports import Port
 
 UB = list(Space).index(Space.UB)
@@ -139,6 +140,9 @@ class Monitor(Record):
     last_core: Core | None
     meetings: Array[Meeting]
     ports: Array[Port]
+    site_count: int
+    footprints: Array[Array[Footprint] | None]
+    """For each site, those of its operands."""
 
     def tagged(self, site: int) -> int:
         """With the kernel's number, which tells it from the sites of other kernels. One that has it keeps it."""
@@ -259,6 +263,12 @@ class Core(Record):
             memory = self.block.memories[number] = new_own_memory(monitor.scratch, kind, monitor.rooms[kind])
             memory.base = self.task.slot + monitor.starts[number]
         return memory
+
+    def buffer(self, space: int, vector_core: int) -> Memory:
+        return self.own_memory(SECOND_UB if space == UB and vector_core else space)
+
+    def memory_of(self, tile: Argument) -> Memory:
+        return self.buffer(tile.space, self.task.subblock if tile.vector_core < 0 else tile.vector_core)
 
     def note(self, spot: Spot, offset: int, value: int) -> None:
         spot.site, spot.block, spot.lane, spot.step = self.site.number, self.block.number, self.lane, self.monitor.step
