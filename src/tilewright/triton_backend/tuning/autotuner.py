@@ -42,39 +42,49 @@ class AutoTilingTuner(ConfigMaker):
         self.user_defined_do_bench, self.auto_profile_dir = do_bench is not None, auto_profile_dir
         self._tuned_for: Target | None = None
         self._choosing = new_lock()
+        self._positions = {name: at for at, name in enumerate(self.arg_names)}
         if not self.user_defined_pre_hook:
             self.pre_hook: Callable[..., None] = _taking_arrays(self.pre_hook)
         if not self.user_defined_post_hook:
             self.post_hook: Callable[..., None] = _taking_arrays(self.post_hook)
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
-        # Ranks share the tuner, and with it `nargs`.
-        with self._choosing:
-            current = self._choose(args, kwargs)
+        key, target = self._key_of(args, kwargs), settings.current().target
+        if target is not self._tuned_for or (config := self.cache.get(key)) is None:
+            config = self._choose(key, target, args, kwargs)
+        self.best_config = config
+        current = config.all_kwargs()
+        current.update(kwargs)
+        if config.pre_hook:
+            with self._choosing:
+                config.pre_hook(dict(zip(self.arg_names, args, strict=False)) | current)
         return self.fn.run(*args, **current)
 
-    def _choose(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        self.nargs: Any = dict(zip(self.arg_names, args, strict=False))
-        given, lengths, types = self.nargs | kwargs, [], []
+    def _key_of(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[object, ...]:
+        """The values that `key` names, then the types of the tensors."""
+        key, positions = [], self._positions
         for name in self.keys.values():
-            if name in given and name in self.arg_names:
-                lengths.append(given[name])
-        for name, value in given.items():
-            if hasattr(value, "dtype") and name in self.arg_names:
-                types.append(_spelled(value.dtype))
-        key = (*lengths, *types)
-        if (target := settings.current().target) is not self._tuned_for:
+            if name in positions and (name in kwargs or positions[name] < len(args)):
+                key.append(kwargs[name] if name in kwargs else args[positions[name]])
+        for value in args:
+            if (dtype := getattr(value, "dtype", None)) is not None:
+                key.append(_spelled(dtype))
+        for name in kwargs:
+            if name in positions and (dtype := getattr(kwargs[name], "dtype", None)) is not None:
+                key.append(_spelled(dtype))
+        return tuple(key)
+
+    def _choose(self, key: tuple[object, ...], target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        # Ranks share the tuner, and with it `nargs`.
+        with self._choosing:
             if self._tuned_for not in (None, target):
                 self.cache.clear()
             self._tuned_for = target
-        if (config := self.cache.get(key)) is None:
-            config = self.cache[key] = self._tune(key, args, kwargs)
-        self.best_config = config
-        current: dict[str, Any] = config.all_kwargs() | kwargs
-        if config.pre_hook:
-            config.pre_hook(self.nargs | current)
-        self.nargs = None
-        return current
+            if (config := self.cache.get(key)) is None:
+                self.nargs: Any = dict(zip(self.arg_names, args, strict=False))
+                config = self.cache[key] = self._tune(key, args, kwargs)
+                self.nargs = None
+            return config
 
     def warmup(self, *args: Any, **kwargs: Any) -> Any:
         self._make_configs(dict(zip(self.arg_names, args, strict=False)) | kwargs)
