@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.arith import ConstantOp
@@ -15,6 +15,7 @@ from tilewright.dialects.common import dtype_of, is_pointer, producer, shape_of
 from tilewright.dialects.control import CONTROL, blocks_of, carries
 from tilewright.dialects.fold import constant_of, fold
 from tilewright.dialects.shapes import squeezed
+from tilewright.dtypes import BOOL
 from tilewright.passes.analysis.liveness import is_pure, remove_dead_code
 from tilewright.passes.compilation import Compilation
 
@@ -109,6 +110,8 @@ def _lanewise(builder: Builder, op: Operation) -> Term | None:
         folds = not op.attributes and fold(arith.mnemonic(op), operands, dtype_of(result.type)) is not None
     if folds:
         return builder.reapply(op, *operands)
+    if (condition := _as_condition(builder, op)) is not None:
+        return condition
     # One lane of math has no scalar form, and stays a tensor.
     if not (shape := shape_of(result.type)) or (shape == (1,) and op.name.startswith("math.")):
         return None
@@ -124,6 +127,26 @@ def _lanewise(builder: Builder, op: Operation) -> Term | None:
         lane = builder.reapply(op, *(source.broadcast((1,)) for source in sources))
         return lane.reshape(()).broadcast(shape)
     return builder.reapply(op, *(source.broadcast(small) for source in sources)).broadcast(shape)
+
+
+def _as_condition(builder: Builder, op: Operation) -> Term | None:
+    """A mask that went through integers, as in `where(a < b, 1, 0).to(int1)`, so that its bounds can be seen."""
+    name = arith.mnemonic(op)
+    if name == "muli" and dtype_of(op.results[0].type) is BOOL:
+        return builder(op.operands[0]) & builder(op.operands[1])
+    if not name.startswith("cmpi.") or (inner := producer(op.operands[0])) is None:
+        return None
+    if inner.name == "arith.extui" and dtype_of(inner.operands[0].type) is BOOL:
+        numbers: Sequence[float | None] = (1, 0)
+    elif isinstance(inner, arith.SelectOp):
+        numbers = [constant_of(side) for side in inner.operands[1:]]
+    else:
+        return None
+    condition, limit = builder(inner.operands[0]), builder(op.operands[1])
+    if limit.constant is None or None in numbers:
+        return None
+    outcomes = tuple(builder.reapply(op, limit.like(number or 0), limit).constant for number in numbers)
+    return condition if outcomes == (1, 0) else ~condition if outcomes == (0, 1) else None
 
 
 def _rearranged(builder: Builder, op: Operation) -> Term | None:

@@ -36,3 +36,19 @@ func.func @loop_that_never_runs(%out: !tt.ptr<i32>, %live: i1) {
   }
   func.return
 }
+
+// A mask that went through integers is the mask again.
+// CHECK-LABEL: @masks
+// CHECK-NEXT: %[[BOTH:[\w.]+]] = arith.andi %a, %b
+// CHECK-NEXT: tt.store %out, %n, %[[BOTH]]
+func.func @masks(%out: !tt.ptr<i32>, %n: i32, %a: i1, %b: i1) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %chosen = arith.select %a, %one, %zero : i32
+  %first = arith.cmpi ne, %chosen, %zero : i32
+  %widened = arith.extui %b : i1 to i32
+  %second = arith.cmpi sgt, %widened, %zero : i32
+  %both = arith.muli %first, %second : i1
+  tt.store %out, %n, %both : (!tt.ptr<i32>, i32, i1) -> ()
+  func.return
+}
