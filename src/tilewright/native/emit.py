@@ -237,14 +237,18 @@ class Function:
     def lane_numbers(self, element: Type, lanes: int) -> Value:
         return Value(self, ir.VectorType(element, lanes)(list(range(lanes))))
 
+    def declared(self, name: str, result: Type, parameters: Sequence[Type]) -> Any:
+        callee = self.module.globals.get(name)
+        if callee is None:
+            callee = ir.Function(self.module, ir.FunctionType(result, parameters), name)
+        if callee.ftype.args != tuple(parameters):
+            raise TypeError(f"{name} is {callee.ftype}, and is called with other types")
+        return callee
+
     def call(self, name: str, result: Type, *arguments: Value | int) -> Value:
         """A function of this module, or one that the linker will find."""
         values = [self.long(argument).ir for argument in arguments]
-        callee = self.module.globals.get(name)
-        if callee is None:
-            callee = ir.Function(self.module, ir.FunctionType(result, [value.type for value in values]), name)
-        if callee.ftype.args != tuple([value.type for value in values]):
-            raise TypeError(f"{name} is {callee.ftype}, and is called with other types")
+        callee = self.declared(name, result, [value.type for value in values])
         result = callee.ftype.return_type
         return self.write(result, f"call {result} {callee.get_reference()}({', '.join(map(_typed, values))})")
 
@@ -268,8 +272,15 @@ class Function:
         with self.builder.if_then(condition.ir, likely=likely):
             yield
 
-    def either(self, condition: Value, if_true: Callable[[], object], if_false: Callable[[], object]) -> None:
-        with self.builder.if_else(condition.ir) as sides:
+    def either(
+        self,
+        condition: Value,
+        if_true: Callable[[], object],
+        if_false: Callable[[], object],
+        *,
+        likely: bool | None = None,
+    ) -> None:
+        with self.builder.if_else(condition.ir, likely=likely) as sides:
             for side, build in zip(sides, (if_true, if_false), strict=True):
                 with side:
                     build()

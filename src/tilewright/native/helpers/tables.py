@@ -8,6 +8,7 @@ from functools import partial
 from tilewright.isa.tables import NOT_DENSE, TOO_FEW_INDICES
 from tilewright.isa.tiles import View
 from tilewright.isa.view_layouts import ViewLayout
+from tilewright.native.abi import Region
 from tilewright.native.arithmetic.numbers import storage_type
 from tilewright.native.emit import LONG, WORD, Value
 from tilewright.native.helpers.accumulating import write
@@ -63,6 +64,14 @@ def _nonempty(span: Span) -> Span:
     return Span([Axis(size.max(1), stride) for size, stride in span.axes])
 
 
+def _safe_indices(memory: Memory, count: Value, *, writes: bool) -> tuple[Value, Value, Value]:
+    """The host address of a dense table, and the first and the number of the indices that lie in its allocation."""
+    region, offset, shift = memory.region, memory.offset, memory.dtype.size.bit_length() - 1
+    first = (-(offset >> shift)).max(0)
+    end = count.min((region[Region.writable_size if writes else Region.size] - offset) >> shift)
+    return region.follow(Region.base) + offset, first, (end - first).max(0)
+
+
 def by_index(call: Call, *, writes: bool) -> None:
     f, tile, memory = call.f, call.tile("src" if writes else "dst"), Memory.of(call, "mem").resolved()
     policy, atomic = call.modes["scatterOob" if writes else "gatherOob"], call.modes.get("scatterAtomicOp", "none")
@@ -76,7 +85,9 @@ def by_index(call: Call, *, writes: bool) -> None:
     def move_element(row: Value, col: Value, index: Value) -> None:
         if memory.layout is not ViewLayout.ND:
             index = down.offset(index // width.max(1)) + across.offset(index % width.max(1))
-        address = memory.element(index, writes=writes)
+        move_lane(row, col, memory.element(index, writes=writes))
+
+    def move_lane(row: Value, col: Value, address: Value) -> None:
         if writes:
             write(call, atomic, address, tile.dtype, tile.load(row, col))
         else:
@@ -99,10 +110,16 @@ def by_index(call: Call, *, writes: bool) -> None:
             if memory.layout is ViewLayout.ND:
                 _require_dense(call, memory)
             count = product([height, width])
+            start, first, safe = _safe_indices(memory, count, writes=writes)
             for row in f.count(tile.rows):
                 for col in f.count(tile.cols):
-                    found = partial(move_element, row, col)
-                    _look_up(index_of(row, col), count, policy, found, partial(clear, row, col))
+                    index, found = index_of(row, col), partial(move_element, row, col)
+                    with_care = partial(_look_up, index, count, policy, found, partial(clear, row, col))
+                    if memory.layout is ViewLayout.ND:
+                        at_once = partial(move_lane, row, col, start + index * tile.dtype.size)
+                        f.either((index - first).below(safe), at_once, with_care, likely=True)
+                    else:
+                        with_care()
 
 
 BODIES: dict[str, Body] = {

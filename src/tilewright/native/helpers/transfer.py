@@ -159,13 +159,22 @@ def _copy_rows(call: Call, tile: Matrix, plate: Matrix, stride: Value, is_boxed:
     source, result = (tile, plate) if writes else (plate, tile)
     is_straight = tile.along_rows and tile.dtype.size == size
     general = partial(copy, call, source, result, tile.rows, tile.cols, look_ahead if tile.along_rows else None)
-    if tile.run == PAIR and not writes:
+    if tile.along_rows and not tile.run:
+        f.either(tile.cols.eq(1), partial(_copy_column, call, source, result, tile.rows), general)
+    elif tile.run == PAIR and not writes:
         scale_loads.load_plate(call, tile, plate)
     elif tile.run and is_straight and is_boxed:
         is_stacked = stride.eq(tile.run) & tile.cols.eq(tile.run)
         f.either(is_stacked, partial(_copy_boxes, call, source, result, tile.rows, tile.run), general)
     else:
         general()
+
+
+def _copy_column(call: Call, source: Matrix, result: Matrix, rows: Value) -> None:
+    """That is how a row with gaps is moved."""
+    zero, convert = call.f.long(0), converter(call, source.dtype, result.dtype)
+    for row in call.f.count(rows):
+        result.at(row, zero).store(convert(source.load(row, zero)))
 
 
 def _copy_boxes(call: Call, source: Matrix, result: Matrix, rows: Value, run: int) -> None:
