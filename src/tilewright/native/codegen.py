@@ -18,6 +18,7 @@ from tilewright.native.cpu import Cpu, object_code
 from tilewright.native.emit import new_module
 from tilewright.native.executable import Executable, Parameter
 from tilewright.native.fusing import shortcuts_in
+from tilewright.native.lane_loops import lane_loops_in
 from tilewright.native.ops import RULES
 from tilewright.passes.analysis.buffers import touches
 from tilewright.passes.analysis.provenance import Origins, Provenance, is_workspace, may_alias
@@ -47,8 +48,8 @@ def compile_kernel(
     ops, target, kind = walk(kernel), compilation.target, setting(kernel, KERNEL_KIND)
     linkage, cores = Linkage(new_module(), target, cpu), (Core(kind),) if kind else (Core.CUBE, Core.VECTOR)
     for core in cores:
-        fuses = core is Core.VECTOR and not instrument
-        CoreProgram(linkage, core, RULES, shortcuts_in(kernel, target) if fuses else {}).build(kernel)
+        fused = shortcuts_in(kernel, target) if core is Core.VECTOR and not instrument else {}
+        CoreProgram(linkage, core, RULES, {**fused, **lane_loops_in(kernel, fused)}).build(kernel)
     # Where the planner didn't place the tiles, any of a buffer may be in use.
     spaces = {pto.tile_of(op.result).space for op in ops if isinstance(op, pto.AllocTileOp | pto.DeclareTileOp)}
     buffer_bytes = {space: compilation.buffer_bytes.get(space, target.room(space)) for space in spaces}

@@ -30,8 +30,9 @@ from tilewright.native.cpu import Cpu
 from tilewright.native.emit import LONG, POINTER, Function, Type, Value
 from tilewright.native.executable import Site
 from tilewright.native.helpers import Routine
+from tilewright.native.helpers.operands import buffer_start
 from tilewright.native.suspension import Suspensions
-from tilewright.targets import Core, Target
+from tilewright.targets import Core, Space, Target
 
 Words = tuple[Value, ...]
 """A PTO value: one scalar, a tile's record, a region and an offset, or those with a view's sizes and strides."""
@@ -79,10 +80,12 @@ def own_ops(block: Block, core: Core) -> list[Operation]:
 
 
 class CoreProgram:
+    PARAMETERS: tuple[Type, ...] = (POINTER,)
+
     def __init__(self, linkage: Linkage, core: Core, rules: Rules, shortcuts: Shortcuts) -> None:
         self.linkage, self.core, self._rules, self._shortcuts = linkage, core, rules, shortcuts
-        self.f = Function(linkage.module, core.value, LONG, [POINTER])
-        (self.task,) = self.f.arguments
+        self.f = Function(linkage.module, core.value, LONG, self.PARAMETERS)
+        self.task = self.f.arguments[0]
         self.launch, self.slot = self.task.follow(Task.launch), self.task.follow(Task.slot)
         self._registers: dict[SSAValue, Words] = {}
         self._in_frame: dict[SSAValue, int] = {}
@@ -183,6 +186,16 @@ class CoreProgram:
         """The offset, from the task, of new room in the frame."""
         self._frame_end += size
         return self._frame_end - size
+
+    def room(self, size: int) -> Value:
+        """The address of new bytes that last as long as the program."""
+        return self.task + self.reserve(size)
+
+    def buffer(self, space: Space) -> Value:
+        return buffer_start(self.task, space)
+
+    def call(self, routine: Routine, result: Type, *arguments: Value | int) -> Value:
+        return self.f.call(self.linkage.uses(routine), result, *arguments)
 
     def state(self, name: Hashable, size: int) -> Value:
         """The address of bytes in the frame that several ops share. They are zero when a block starts."""

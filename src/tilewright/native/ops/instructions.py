@@ -10,7 +10,7 @@ from tilewright.native.arithmetic.numbers import storage_type
 from tilewright.native.core_program import CoreProgram, Rules, Words
 from tilewright.native.emit import Value
 from tilewright.native.helpers import Helper
-from tilewright.native.helpers.operands import Matrix, buffer_start
+from tilewright.native.helpers.operands import Matrix
 from tilewright.native.ops import tiles
 
 
@@ -33,7 +33,7 @@ def call_helper(program: CoreProgram, op: pto.InstructionOp, **records: Value) -
     # The helper finds these by their distance from `site`.
     for fault in op.instruction.faults:
         program.site(op, f"{written}: {fault}")
-    result = program.f.call(program.linkage.uses(helper), helper.result, program.task, site, *words)
+    result = program.call(helper, helper.result, program.task, site, *words)
     return (result,) if op.results else None
 
 
@@ -51,7 +51,7 @@ def _element(program: CoreProgram, op: pto.InstructionOp) -> Words | None:
         span = (last - first) // spec.dtype.size + 1
     program.require(index.below(span), FaultKind.OUT_OF_RANGE, site, index)
     start = program.scalar(tile)[TileRecord.address]
-    address = buffer_start(program.task, spec.space) + (start + index * spec.dtype.size)
+    address = program.buffer(spec.space) + (start + index * spec.dtype.size)
     if reads:
         return (address.load(storage_type(spec.dtype)),)
     address.store(program.scalar(op.operands[1]))

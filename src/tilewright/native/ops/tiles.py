@@ -30,10 +30,10 @@ def _record(program: CoreProgram, tile: Tile, address: Field, valid: Sequence[Fi
     extents = [next(x for x in choices if x is not None) for choices in zip(tile.valid, valid, whole, strict=True)]
     fields, linkage = (address, *whole, *extents, pitch), program.linkage
     if program.changes_tiles or not all(isinstance(field, int) for field in fields):
-        offset = program.reserve(ctypes.sizeof(TileRecord))
+        room = program.room(ctypes.sizeof(TileRecord))
         for position, field in enumerate(fields):
-            program.task[offset + 8 * position] = field
-        return (program.task + offset,)
+            room[8 * position] = field
+        return (room,)
     if fields not in linkage.records:
         record = ir.GlobalVariable(linkage.module, ir.ArrayType(LONG, len(fields)), f"tile{len(linkage.records)}")
         record.initializer, record.global_constant, record.linkage = record.value_type(fields), True, "private"
