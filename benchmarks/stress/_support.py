@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext, redirect_stderr
 from io import StringIO
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import tilewright
 
@@ -18,7 +19,10 @@ TOOLS = {"run": nullcontext, "check": tilewright.checking, "profile": tilewright
 
 
 def example(name):
-    return SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
+    """As a script, it may import its neighbours."""
+    path = EXAMPLES / f"{name}.py"
+    with mock.patch.object(sys, "path", [str(path.parent), *sys.path]):
+        return SimpleNamespace(**runpy.run_path(str(path)))
 
 
 def errors_in(report):

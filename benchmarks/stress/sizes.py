@@ -127,3 +127,37 @@ def pto_conv2d():
         np.testing.assert_allclose(results.pop(), np.maximum(sums + b, 0), rtol=1e-3, atol=1e-3)
 
     return f"53 images: {under_each_tool(lambda: results.append(code.conv2d(x, w, b)), verify=verify)}"
+
+
+def _on_ranks(name, **sizes):
+    """These examples compare their own results with NumPy's."""
+    main = example(f"comm/{name}").main
+    return f"8 ranks, {sizes}: {under_each_tool(lambda: main(8, **sizes), verify=lambda: None)}"
+
+
+def put_get():
+    return _on_ranks("put_get", n=1_000_003)
+
+
+def all_gather():
+    return _on_ranks("all_gather", n=1_000_003)
+
+
+def reduce_scatter():
+    return _on_ranks("reduce_scatter", n=1_000_003)
+
+
+def all_reduce():
+    return _on_ranks("all_reduce", n=1_000_003)
+
+
+def all_to_all():
+    return _on_ranks("all_to_all", m=1001, n=3017)
+
+
+def all_gather_gemm():
+    return _on_ranks("all_gather_gemm", m=1301, k=717, n=559)
+
+
+def gemm_all_reduce():
+    return _on_ranks("gemm_all_reduce", m=2371, k=717, n=1675)
