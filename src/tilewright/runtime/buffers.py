@@ -86,7 +86,28 @@ def _check_place(device: Any, layout: Any) -> None:
 
 
 def _of_wrapper(value: Any) -> Fields:
-    """Triton's `reinterpret` and this package's own adapter wrap a tensor so."""
-    if hasattr(value, "base") and hasattr(value, "data_ptr"):
-        return buffer_of(value.base)
-    raise NotABuffer(f"is a {type(value).__name__}; expected a NumPy array or a torch tensor")
+    """Triton takes any object with a `data_ptr`, which need not be that of a tensor that it wraps."""
+    if not hasattr(value, "data_ptr"):
+        raise NotABuffer(f"is a {type(value).__name__}; expected a NumPy array or a torch tensor")
+    address, base = value.data_ptr(), getattr(value, "base", None)
+    if base is not None and hasattr(base, "data_ptr"):
+        storage, size, offset, is_writable = buffer_of(base)
+        return storage, size, offset + address - base.data_ptr(), is_writable
+    storage, size, _, is_writable = _storage_behind(value, address)
+    return storage, size, address - storage, is_writable
+
+
+def _storage_behind(wrapper: Any, address: int) -> Buffer:
+    from tilewright.runtime.addresses import Finder
+
+    storage = wrapper.untyped_storage() if hasattr(wrapper, "untyped_storage") else None
+    if storage is not None and hasattr(storage, "nbytes"):
+        _check_place(storage.device, sys.modules["torch"].strided)
+        return Buffer(storage.data_ptr(), storage.nbytes(), 0, True)
+    # An empty tensor has no address.
+    finder = Finder(sys._getframe())
+    buffer = finder.buffer_at(address) if address else Buffer(0, 0, 0, True)
+    finder.let_go()
+    if buffer is None:
+        raise NotABuffer(f"is a {type(wrapper).__name__} whose data_ptr(), {address:#x}, is in no live tensor or array")
+    return buffer

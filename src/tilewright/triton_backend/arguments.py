@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.diagnostics import wrong_argument
-from tilewright.runtime.buffers import buffer_of
+from tilewright.runtime.buffers import READERS, buffer_of
 
 _NOT_TRITONS = (np.ndarray, np.generic, tuple)
 """A tuple may hold the others."""
@@ -52,6 +52,9 @@ class _Array:
 
     def copy_(self, other: _Array) -> None:
         self.base[...] = other.base
+
+
+READERS[_Array] = lambda wrapper: buffer_of(wrapper.base)
 
 
 def as_triton_takes_it(value: Any) -> Any:
