@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 import triton
 import triton.language as tl
+from triton.language.extra.cann import extension
 
 import tilewright
 from tilewright import pto
@@ -141,6 +142,33 @@ def searches(x, out, n, STEPS: tl.constexpr):
 
 
 @jit
+def searches_in_a_loop(x, out, n, STEPS: tl.constexpr):
+    position = n - 1
+    for _ in range(n):
+        for _ in tl.static_range(STEPS):
+            while tl.load(x + position) > 8:
+                position += 1
+            position += 1
+    tl.store(out, position)
+
+
+@jit
+def branches_by_core(x, out, n, STEPS: tl.constexpr):
+    """Each vector core has half of the rows of a product, which is 0."""
+    square = tl.arange(0, LANES)[:, None] * LANES + tl.arange(0, LANES)
+    block, core = tl.load(x + square), extension.sub_vec_id()
+    rows = extension.extract_slice(tl.dot(block, block * 0), (core * 8, 0), (8, LANES), (1, 1))
+    own = core * 8 * LANES + tl.arange(0, 8)[:, None] * LANES + tl.arange(0, LANES)
+    value = rows + tl.load(x + own)
+    for step in tl.static_range(STEPS):
+        if n > step * (core + 1):
+            value = value * 2
+        else:
+            value = value + 1
+    tl.store(out + own, value)
+
+
+@jit
 def elements(x, out, n, STEPS: tl.constexpr):
     for step in tl.static_range(STEPS):
         tl.store(out + step, tl.load(x + step) + 1)
@@ -196,9 +224,10 @@ SHAPES = {
     "masked transfers": (9, [walking_in_a_loop], lambda x, steps: x[: steps * 16] + 1),
     "live values": (2, [live_values], lambda x, steps: x[:16] + steps - 1),
     "branches": (4, [branches, one_sided_in_a_loop, pto_branches], lambda x, steps: x[:16] * 2 + steps - 1),
+    "branches by core": (5, [branches_by_core], lambda x, steps: x[:256] * 2 + steps - 1),
     "reductions": (6, [reductions], lambda x, steps: x[:16] + steps),
     "loops": (6, [loops], lambda x, steps: x[:16] * (steps + 1)),
-    "searches": (6, [searches], lambda x, steps: [steps]),
+    "searches": (6, [searches, searches_in_a_loop], lambda x, steps: [steps]),
     "elements": (5, [elements], lambda x, steps: x[:steps] + 1),
     "scalars": (2, [scalars], _scalars),
     "products": (5, [products], lambda x, steps: _products(x, steps).max(axis=0)),
