@@ -72,6 +72,16 @@ def carry_of(value: SSAValue) -> Carry | None:
     return _carry(op, position, inlets, blocks) if 0 <= position < len(op.results) else None
 
 
+def carry_into(user: Operation, index: int) -> Carry | None:
+    """The carry that an operand is an inlet of."""
+    op = user.parent_op() if type(user) in (scf.YieldOp, scf.ConditionOp) else user
+    if op is None or type(op) not in CONTROL:
+        return None
+    inlets, blocks = _ports(op)
+    first = dict(inlets).get(user)
+    return None if first is None or index < first else _carry(op, index - first, inlets, blocks)
+
+
 def add_carry(op: Operation, first: SSAValue) -> Carry:
     """Append a carry whose inlets all hold `first`, for the caller to set."""
     inlets, blocks = _ports(op)

@@ -25,7 +25,7 @@ from tilewright.passes.analysis.addressing import can_overflow, on_the_way_to, t
 from tilewright.passes.analysis.affine import Affine, AffineAnalysis, axis_mapping
 from tilewright.passes.analysis.liveness import remove_dead_code
 from tilewright.passes.analysis.masks import MaskAnalysis, Region
-from tilewright.passes.analysis.placement import asks_which_core, varies_by_core
+from tilewright.passes.analysis.placement import varying_by_core
 from tilewright.passes.compilation import Compilation
 
 _DEEPEST = 12
@@ -38,14 +38,14 @@ Access = tt.LoadOp | tt.StoreOp | tt.AtomicOp
 def probe_accesses(kernel: func.FuncOp, compilation: Compilation) -> None:
     builder, ops = Builder(), walk(kernel)
     affine = AffineAnalysis(builder, huge_tensors=compilation.huge_tensors)
-    masks, tells_cores_apart = MaskAnalysis(affine), asks_which_core(kernel)
+    masks, varying = MaskAnalysis(affine), varying_by_core(kernel)
     addresses = on_the_way_to(op.operands[0] for op in ops if isinstance(op, Access | tt.ReadOp | tt.WriteOp))
     for op in ops:
         if op.results and op.results[0] in addresses and (can_overflow(op) or isinstance(op, tt.AddPointerOp)):
             Mark.OFFSET.put_on(op)
         if setting(op, "volatile"):
             Mark.VOLATILE.put_on(op)
-        if isinstance(op, tt.StoreOp | tt.WriteOp) and not (tells_cores_apart and varies_by_core(op)):
+        if isinstance(op, tt.StoreOp | tt.WriteOp) and op not in varying:
             Mark.SHARED.put_on(op)
         if isinstance(op, Access):
             pointer = builder.before(op)(op.pointer)

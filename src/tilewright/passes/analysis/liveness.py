@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from xdsl.dialects import scf
@@ -11,7 +11,18 @@ from xdsl.traits import IsTerminator, MemoryReadEffect, Pure
 
 from tilewright.dialects import arith, pto
 from tilewright.dialects.common import producer
-from tilewright.dialects.control import CONTROL, LOOPS, ancestors, carry_of, is_inside, remove_carries, terminator, walk
+from tilewright.dialects.control import (
+    CONTROL,
+    LOOPS,
+    ancestors,
+    blocks_of,
+    carry_into,
+    carry_of,
+    is_inside,
+    remove_carries,
+    terminator,
+    walk,
+)
 from tilewright.dialects.nodes import erase
 
 
@@ -67,12 +78,45 @@ class Liveness:
                     pending_ops.append(op)
 
 
-def deciding_end(
-    kernel: Operation, loop: Operation, boundary: Callable[[Operation], bool] = lambda op: False
-) -> set[Operation]:
-    """The ops in `loop` on which its end depends. What lies outside every loop around it can't lead back to them."""
-    *_, outermost = (op for op in (loop, *ancestors(loop)) if isinstance(op, LOOPS))
-    return set(filter(loop.is_ancestor, Liveness(kernel, [loop], boundary, outermost).ops))
+def depending_on(sources: Iterable[Operation]) -> set[Operation]:
+    """The other way round: each op whose `Liveness` has one of these."""
+    ops: set[Operation] = set()
+    values: set[SSAValue] = set()
+    pending_ops: list[Operation | None] = list(sources)
+    pending: list[SSAValue] = []
+    while pending_ops or pending:
+        if pending_ops and (op := pending_ops.pop()) is not None and op not in ops:
+            ops.add(op)
+            pending += op.results
+            pending_ops += (inner for block in blocks_of(op) for inner in block.ops)
+            if (parent := op.parent_op()) and op in _needed_ends(parent):
+                pending_ops.append(parent)
+        if pending and (value := pending.pop()) not in values:
+            values.add(value)
+            for use in value.uses:
+                user, carry = use.operation, carry_into(use.operation, use.index)
+                pending += carry.outlets if carry else ()
+                pending_ops.append(None if carry and user.regions else user)
+                if type(user) is scf.ConditionOp and not carry:
+                    pending_ops.append(user.parent_op())
+    return ops
+
+
+def deciding_ends(
+    kernel: Operation, names: Collection[str], boundary: Callable[[Operation], bool] = lambda op: False
+) -> dict[Operation, list[Operation]]:
+    """For each `while`, inner ones first: the ops in it with these names on which its end depends."""
+    loops = [op for op in walk(kernel, inner_first=True) if type(op) is scf.WhileOp]
+    deciding_any, found = Liveness(kernel, loops, boundary).ops, dict[Operation, list[Operation]]()
+    for loop in loops:
+        suspects = [op for op in walk(loop) if op.name in names and op in deciding_any]
+        needed = Liveness(kernel, [loop], boundary, loop).ops
+        if not needed.issuperset(suspects):
+            # The others may get there by way of a loop around it. Nothing further out leads back to them.
+            *_, outermost = (op for op in (loop, *ancestors(loop)) if isinstance(op, LOOPS))
+            needed = Liveness(kernel, [loop], boundary, outermost).ops
+        found[loop] = [op for op in suspects if op in needed]
+    return found
 
 
 def _is_within(op: Operation | None, scope: Operation) -> bool:

@@ -11,9 +11,9 @@ from xdsl.ir import Operation
 
 from tilewright.dialects import tt
 from tilewright.dialects.common import setting
-from tilewright.dialects.control import CONTROL, ancestors, kernel_of, loops_around, walk
+from tilewright.dialects.control import CONTROL, ancestors, loops_around, walk
 from tilewright.dialects.fold import constant_of
-from tilewright.passes.analysis.liveness import Liveness
+from tilewright.passes.analysis.liveness import depending_on
 from tilewright.passes.analysis.provenance import Provenance
 
 
@@ -34,18 +34,17 @@ def asks_which_core(kernel: func.FuncOp) -> bool:
     return any(isinstance(op, tt.VectorCoreOp) and not op.implied for op in walk(kernel))
 
 
-def varies_by_core(op: Operation) -> bool:
-    """Whether the operands of `op`, or its being run at all, depend on which vector core runs it."""
-    kernel = kernel_of(op)
-    needed = Liveness(kernel, [op]).ops if asks_which_core(kernel) else ()
-    return any(isinstance(other, (tt.VectorCoreOp, *tt.ATOMICS)) for other in needed)
+def varying_by_core(kernel: func.FuncOp) -> set[Operation]:
+    """The ops whose operands, or whose being run at all, depend on which vector core runs them."""
+    ops = walk(kernel) if asks_which_core(kernel) else []
+    return depending_on(op for op in ops if isinstance(op, (tt.VectorCoreOp, *tt.ATOMICS)))
 
 
 def divergent_spans(kernel: func.FuncOp) -> list[Span]:
     """The outermost loops and branches that the two vector cores may take differently."""
-    ops = walk(kernel) if asks_which_core(kernel) else []
-    found = [op for op in ops if isinstance(op, CONTROL) and varies_by_core(op)]
-    return [Span(op, op) for op in found if op.parent_op() not in found]
+    varying = varying_by_core(kernel)
+    found = (op for op in walk(kernel) if isinstance(op, CONTROL) and op in varying)
+    return [Span(op, op) for op in found if op.parent_op() not in varying]
 
 
 def concurrent_spans(kernel: func.FuncOp) -> list[Span]:

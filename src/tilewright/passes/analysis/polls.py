@@ -13,7 +13,7 @@ from tilewright.dialects.common import producer
 from tilewright.dialects.control import CONTROL, ancestors, roots_of, walk
 from tilewright.dialects.marks import Mark
 from tilewright.dialects.pto.signals import OUTCOMES
-from tilewright.passes.analysis.liveness import Liveness, deciding_end
+from tilewright.passes.analysis.liveness import Liveness, deciding_ends
 
 _READS = ("pto.load_scalar", "pto.tload", "pto.mgather")
 _WRITES = ("pto.store_scalar", "pto.tstore", "pto.tstore_fp", "pto.mscatter")
@@ -22,10 +22,10 @@ _WRITES = ("pto.store_scalar", "pto.tstore", "pto.tstore_fp", "pto.mscatter")
 class Polls:
     def __init__(self, kernel: func.FuncOp, ops: Sequence[Operation]) -> None:
         atomics = [op for op in ops if isinstance(op, pto.AtomicOp) and op.result.uses]
-        loops = [op for op in ops if isinstance(op, scf.WhileOp)]
+        deciding = deciding_ends(kernel, ("pto.tgetval", "pto.ext.atomic"))
         self.watching = {op for op in ops if op.name in _READS and _is_volatile(op)}
         """These race with no write of another core."""
-        self.watching.update(op for loop in loops for op in _waiting_in(kernel, loop))
+        self.watching.update(op for loop, readers in deciding.items() for op in _waiting_in(loop, readers))
         self.acquiring: set[Operation] = set(atomics)
         """These see what the writer had finished."""
         if self.watching:
@@ -71,15 +71,13 @@ def _is_volatile(op: Operation) -> bool:
     return is_volatile and not Mark.SEARCHES.is_in(op.location)
 
 
-def _waiting_in(kernel: func.FuncOp, loop: Operation) -> Iterator[Operation]:
+def _waiting_in(loop: Operation, deciding: Sequence[Operation]) -> Iterator[Operation]:
     """Beside the scalar loads, which are volatile."""
     inside = walk(loop)
-    if readers := [op for op in inside if op.name in ("pto.tgetval", "pto.ext.atomic")]:
-        deciding = deciding_end(kernel, loop).intersection(readers)
-        yield from (op for op in deciding if isinstance(op, pto.AtomicOp))
-        # A loop that looks into a tile and stores nothing can only be waiting for what it loads.
-        if any(op.name == "pto.tgetval" for op in deciding) and not any(op.name in _WRITES for op in inside):
-            yield from (op for op in inside if op.name in _READS and not Mark.SEARCHES.is_in(op.location))
+    yield from (op for op in deciding if isinstance(op, pto.AtomicOp))
+    # A loop that looks into a tile and stores nothing can only be waiting for what it loads.
+    if any(op.name == "pto.tgetval" for op in deciding) and not any(op.name in _WRITES for op in inside):
+        yield from (op for op in inside if op.name in _READS and not Mark.SEARCHES.is_in(op.location))
 
 
 def _guesses(expected: SSAValue) -> Iterator[Operation]:

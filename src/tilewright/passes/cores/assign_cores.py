@@ -14,7 +14,7 @@ from tilewright.dialects.fold import constant_of
 from tilewright.passes.analysis.accumulators import ACCUMULATOR, Chains, Occupancy, find_chains
 from tilewright.passes.analysis.epilogues import drains
 from tilewright.passes.analysis.liveness import remove_dead_code
-from tilewright.passes.analysis.placement import asks_which_core, varies_by_core
+from tilewright.passes.analysis.placement import varying_by_core
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.emitting.sums import fuse_sums
 from tilewright.targets import Space
@@ -35,9 +35,9 @@ def assign_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
         if constant_of(start := op.operands[index]) == 0:
             zero = builder.before(op).constant(0, builder(start).dtype)
             op.operands[index] = builder.value(tt.SplatOp, [zero], _cube_type(start)).value
-    tells_cores_apart = asks_which_core(kernel)
+    varying = varying_by_core(kernel)
     for value in chains.values:
-        _leave_cube(builder, value, chains, occupancy, tells_cores_apart)
+        _leave_cube(builder, value, chains, occupancy, varying)
     in_l1: dict[SSAValue, SSAValue] = {}
     for dot in dots:
         dot.operands = [*(_enter_cube(builder, operand, in_l1) for operand in dot.operands[:2]), dot.accumulator]
@@ -61,7 +61,7 @@ def _start_from_zero(builder: Builder, dot: tt.DotOp, chains: Chains) -> None:
 
 
 def _leave_cube(
-    builder: Builder, value: SSAValue, chains: Chains, occupancy: Occupancy, tells_cores_apart: bool
+    builder: Builder, value: SSAValue, chains: Chains, occupancy: Occupancy, varying: set[Operation]
 ) -> None:
     vector_type = value.type
     retype(value, _cube_type(value))
@@ -73,8 +73,7 @@ def _leave_cube(
         if (op, index) in chains.links:
             continue
         if (ending := endings[op]) and all(
-            not (tells_cores_apart and varies_by_core(write)) and _can_write_from_l0c(value, write, occupancy)
-            for write, _ in ending
+            write not in varying and _can_write_from_l0c(value, write, occupancy) for write, _ in ending
         ):
             for write, rectifies in ending:
                 write.operands[1] = value

@@ -20,7 +20,7 @@ from tilewright.dialects.windows import Window
 from tilewright.dtypes import BOOL, I8
 from tilewright.multiples import round_up
 from tilewright.passes.analysis.liveness import Liveness, has_effect, remove_dead_code
-from tilewright.passes.analysis.placement import asks_which_core, cube_workspaces, varies_by_core
+from tilewright.passes.analysis.placement import asks_which_core, cube_workspaces, varying_by_core
 from tilewright.passes.analysis.provenance import Provenance, may_alias
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.cores.lift_barriers import lift_barriers
@@ -41,9 +41,10 @@ def split_cores(kernel: func.FuncOp, compilation: Compilation) -> None:
             for op in ops:
                 if isinstance(op, (*tt.ATOMICS, tt.PrintOp)):
                     _run_once(builder, op)
+        varying = varying_by_core(kernel)
         for op in ops:
             if isinstance(op, tt.SignalOp):
-                _signal_for_all(builder, op)
+                _signal_for_all(builder, op, varies=op in varying)
         lift_barriers(builder, kernel)
         _share_scalars(builder, kernel)
     _place_workspaces(kernel)
@@ -139,9 +140,9 @@ def _run_once(builder: Builder, op: Operation) -> None:
         redirect(uses, copy)
 
 
-def _signal_for_all(builder: Builder, op: Operation) -> None:
+def _signal_for_all(builder: Builder, op: Operation, *, varies: bool) -> None:
     """One core stands for the block, as three that each waited for a value might not all see it."""
-    if not varies_by_core(op):
+    if not varies:
         _run_once(builder, op)
         return
     # The kernel tells the vector cores apart here, so each does as it is told.

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
 from tilewright.dialects import pto, tt
 from tilewright.dialects.common import producer, to_attribute
 from tilewright.dialects.control import carry_of, is_inside, walk
 from tilewright.dialects.marks import Mark
-from tilewright.passes.analysis.liveness import deciding_end
+from tilewright.passes.analysis.liveness import deciding_ends
 from tilewright.passes.compilation import Compilation
 
 
 def mark_polls(kernel: func.FuncOp, compilation: Compilation) -> None:
-    for loop in walk(kernel, inner_first=True):
-        if isinstance(loop, scf.WhileOp):
-            # What only passes through a product is data, not a signal.
-            deciding, inside = deciding_end(kernel, loop, lambda op: isinstance(op, tt.DotOp)), walk(loop)
-            flushes = any(isinstance(op, pto.FlushOp) for op in inside)
-            for op in inside:
-                if op.name in ("tt.load", "pto.load_scalar") and op in deciding and "volatile" not in op.attributes:
-                    op.attributes["volatile"] = to_attribute(True)
-                    if not flushes and _moves_on(op, loop):
-                        Mark.SEARCHES.put_on(op)
+    # What only passes through a product is data, not a signal.
+    deciding = deciding_ends(kernel, ("tt.load", "pto.load_scalar"), lambda op: isinstance(op, tt.DotOp))
+    for loop, loads in deciding.items():
+        flushes = any(isinstance(op, pto.FlushOp) for op in walk(loop))
+        for load in loads:
+            if "volatile" not in load.attributes:
+                load.attributes["volatile"] = to_attribute(True)
+                if not flushes and _moves_on(load, loop):
+                    Mark.SEARCHES.put_on(load)
 
 
 def _moves_on(load: Operation, loop: Operation) -> bool:

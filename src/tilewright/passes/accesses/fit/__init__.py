@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from tilewright.dialects import tt
 from tilewright.dialects.build import Builder, replace
 from tilewright.dialects.common import producer, setting, shaped
-from tilewright.dialects.control import CONTROL, carries, carry_of, retype, terminator, walk
+from tilewright.dialects.control import CONTROL, carries, carry_of, kernel_of, retype, terminator, walk
 from tilewright.dialects.shapes import with_size
 from tilewright.dtypes import F32
 from tilewright.passes.accesses.fit.hazards import Hazards
@@ -24,7 +24,7 @@ from tilewright.passes.accesses.fit.workspace import clamped, route_through_work
 from tilewright.passes.analysis.choices import combining_op
 from tilewright.passes.analysis.cuts import lanes, shape
 from tilewright.passes.analysis.liveness import has_effect
-from tilewright.passes.analysis.placement import varies_by_core
+from tilewright.passes.analysis.placement import varying_by_core
 from tilewright.passes.compilation import Compilation
 from tilewright.passes.simplify import simplify
 
@@ -64,7 +64,11 @@ def _shrink(op: Operation, hazards: Hazards, limit: int) -> bool:
                 spill_carry(carry)
         return True
     # A slice that each vector core chooses for itself could pass its offsets back to a product, which they share.
-    if isinstance(op, tt.ExtractSliceOp) and not varies_by_core(op) and _compute_only_the_slice(op, hazards, limit):
+    if (
+        isinstance(op, tt.ExtractSliceOp)
+        and op not in varying_by_core(kernel_of(op))
+        and _compute_only_the_slice(op, hazards, limit)
+    ):
         return True
     if isinstance(op, tt.ReduceOp | tt.ScanOp) and _keep_totals_in_f32(op):
         return True
