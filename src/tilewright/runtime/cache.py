@@ -34,13 +34,14 @@ def directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tilewright")
 
 
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))).digest()
+"""Read at once, or a process that outlives an upgrade would file its old code under the new compiler's name."""
+
+
 @cache
 def _fingerprint() -> bytes:
     """Of this compiler and this CPU."""
-    digest = hashlib.sha256(str(host_cpu()).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.digest()
+    return hashlib.sha256(_SOURCES + str(host_cpu()).encode()).digest()
 
 
 compiling = threading.RLock()
