@@ -139,3 +139,13 @@ def test_a_fork_waits_for_a_compile_and_frees_the_locks_of_other_threads():
     has_forked.set()
     thread.join()
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_compiled_kernel_takes_what_was_specialised_without_its_constexprs(chip):
+    @triton.jit
+    def fill(out, stride, unused, N: tl.constexpr):
+        tl.store(out + tl.arange(0, N) * stride, 7)
+
+    compiled, out = fill[(1,)](np.zeros(4, np.int32), 1, None, 4), np.zeros(4, np.int32)
+    compiled[(1, 1, 1)](out, 1, None)
+    assert out.tolist() == [7] * 4

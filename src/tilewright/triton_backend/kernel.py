@@ -44,9 +44,11 @@ class CompiledKernel:
         self.src, self.name, self.asm = src, executable.name, _Texts(self._variants)
         # For the autotuner.
         self._warnings, self._communicates = executable.warnings, executable.communicates
-        # A compiled kernel may be called without its constexprs.
+        # A compiled kernel may be called without its constexprs, and with or without what Triton has specialised.
+        declared = {param.name for param in src.fn.params if param.is_constexpr}
+        passed = {name: kind for name, kind in src.signature.items() if name not in declared}
         given = {name: kind for name, kind in src.signature.items() if kind != "constexpr"}
-        self._signatures = {len(kinds): Signature(kinds) for kinds in (given, src.signature)}
+        self._signatures = {len(kinds): Signature(kinds) for kinds in (given, passed, src.signature)}
         public = {name: value for name, value in vars(options).items() if not name.startswith("_")}
         self.metadata = SimpleNamespace(
             **{**public, "name": self.name, "target": backend.target, "shared": 0},
