@@ -2,6 +2,7 @@
 
 import csv
 import re
+import threading
 import time
 
 import numpy as np
@@ -294,3 +295,24 @@ def test_automatic_tiling_of_a_flattened_matrix(chip):
     kernel[lambda meta: (triton.cdiv(x.size, meta["BLOCK"]),)](x := np.zeros(4 * 50_000, np.int32), 4, 50_000)
     np.testing.assert_array_equal(x, np.arange(x.size))
     assert kernel.best_config.kwargs["BLOCK"] >= 1024
+
+
+def test_a_warmup_leaves_the_tuning_of_another_thread_alone():
+    def prune(configs, named, **constants):
+        if warming.ident is None:
+            warming.start()
+            warming.join(0.5)
+        return configs
+
+    configs = [triton.Config({"BLOCK": size}) for size in (8, 16)]
+
+    @triton.autotune(configs, key=[], prune_configs_by={"early_config_prune": prune})
+    @triton.jit
+    def fill(x, BLOCK: tl.constexpr):
+        tl.store(x + tl.arange(0, BLOCK), 1.0)
+
+    fill.fn.warmup(x := np.zeros(16, np.float32), BLOCK=8, grid=(1,))
+    warming = threading.Thread(target=lambda: fill.warmup(x, grid=(1,)))
+    fill[(1,)](x)
+    warming.join()
+    assert x.sum() == fill.best_config.kwargs["BLOCK"]

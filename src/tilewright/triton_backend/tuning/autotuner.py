@@ -87,8 +87,9 @@ class AutoTilingTuner(ConfigMaker):
             return config
 
     def warmup(self, *args: Any, **kwargs: Any) -> Any:
-        self._make_configs(dict(zip(self.arg_names, args, strict=False)) | kwargs)
-        return super().warmup(*args, **kwargs)
+        with self._choosing:
+            self._make_configs(dict(zip(self.arg_names, args, strict=False)) | kwargs)
+            return super().warmup(*args, **kwargs)
 
     @holds_off_forks
     def _tune(self, key: tuple[object, ...], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
