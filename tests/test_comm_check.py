@@ -85,6 +85,24 @@ def test_signals_that_are_left_from_an_earlier_run(between, op, seed):
     assert on_ranks(rank, seed) == ["race load store wait"] * (between == "nothing")
 
 
+def test_a_wait_that_zero_satisfies_is_not_taken_for_a_stale_signal():
+    def rank(world):
+        exchange[1](world.zeros(16), world.zeros(2, np.int32), 0)
+
+    (finding,) = findings(lambda: comm.launch(rank, 2))
+    assert "must follow pipe_barrier(ALL)" in finding.help
+
+
+def test_the_cure_for_a_race_leaves_out_flushes_that_the_compiler_adds():
+    @pto.jit
+    def kernel(word: words, flag: words):
+        pto.store(pto.comm.rank(), pto.comm.remote(word, 0))
+        pto.comm.notify(flag)
+
+    (finding,) = findings(lambda: comm.launch(lambda world: kernel[1](*(world.zeros(1, np.int32) for _ in "ab")), 2))
+    assert finding.help.startswith("have one wait for a signal")
+
+
 @seeds
 @pytest.mark.parametrize(("barrier", "expected"), [(False, ["race load put"]), (True, [])])
 def test_a_buffer_that_is_filled_again_too_soon(barrier, expected, seed):

@@ -138,7 +138,9 @@ class Explainer:
 
     def _cure_for_race(self, here: _Side, there: _Side) -> str:
         is_triton = self.executable.is_from_triton
-        if cure := _flushes_for(there):
+        notifies = any(step.fields.get("notifies") for step in there.member.plan.steps)
+        # Where the compiler inserts flags, it also flushes before each notify.
+        if not (there.member.executable.inserts_sync and notifies) and (cure := _flushes_for(there)):
             return f"{cure}, and have the other core wait for that"
         if there.pipe == "DMA":
             return f"wait for the event of line {there.line}, and only then signal that the data is ready"

@@ -91,13 +91,15 @@ def word_at(core: Core, offset: int) -> int:
 
 def take_what_was_needed(core: Core, run: Run) -> None:
     """A wait would have been over as soon as its condition held, so it learns nothing from what came after that."""
-    change, message = run.changes, run.published
+    change, message, value = run.changes, run.published, word_at(core, run.start)
     while change is not None and _satisfies(core, change.value):
-        message, change = change.published, change.earlier
+        message, value, change = change.published, change.value, change.earlier
     cause = run.write if change is None else change.access
     is_old = cause is None or (cause.time <= core.monitor.started_at and follows(core, cause))
-    if is_old:
+    if is_old and value:
+        # Zero is what a signal starts with, as a count of free slots does. No earlier run need have left it.
         core.report(Problem.OLD_SIGNAL, core.site.number, run.start)
+    if is_old:
         hear(core, SCALAR_PIPE, core.monitor.host)
     hear(core, SCALAR_PIPE, message)
     newest = run.newest
