@@ -157,6 +157,32 @@ def test_aliases_and_elements(chip):
     assert np.array_equal(out, expected)
 
 
+def test_an_element_of_a_reshaped_window(chip):
+    @pto.jit
+    def kernel(x: FLOATS, out: FLOATS, row: pto.i8):
+        pto.tile.load(pto.make_tensor_view(x, [8, 64], [100, 1]), whole := pto.alloc_tile([8, 64], pto.f32))
+        window = pto.tile.subview(whole, [0, 8], [8, 16])
+        bits = pto.tile.reshape(window, shape=[8, 16], dtype=pto.i32)
+        turned = pto.tile.reshape(window, shape=[16, 8], blayout="ColMajor")
+        pto.store(pto.bitcast(pto.load(bits[3, 2]), pto.f32), out, 0)
+        pto.store(pto.load(turned[2, 3]), out, 1)
+        pto.store(pto.load(whole[row, 10]), out, 2)
+        pto.store(pto.load(pto.tile.reshape(whole, shape=[512])[0, 3 * 64 + 10]), out, 3)
+
+    kernel[1](DATA, out := np.zeros(4, np.float32), 3)
+    assert (out == DATA[3, 10]).all()
+
+
+def test_narrow_integers_are_widened_first():
+    @pto.jit
+    def kernel(x: pto.ptr(pto.i64), n: pto.ui32):
+        pto.store(n // pto.i64(4) << 32, x + 21 - n)
+        pto.store(n % pto.i64(8) << 32, x)
+
+    kernel[1](x := np.zeros(2, np.int64), 20)
+    assert x.tolist() == [4 << 32, 5 << 32]
+
+
 def test_editors_and_help_see_every_instruction():
     assert Path(signatures.__file__).with_name("tile.pyi").read_text() == signatures.stub(), "run `make reference`"
     assert list(inspect.signature(pto.tile.rowsum).parameters) == ["src", "dst", "tmp"]
@@ -165,6 +191,8 @@ def test_editors_and_help_see_every_instruction():
         assert getattr(pto, name).__doc__, name
     with pytest.raises(AttributeError, match="did you mean rowsum"):
         _ = pto.tile.trowsum
+    with pytest.raises(AttributeError, match=r"write pto\.tile\.load"):
+        _ = pto.tload
 
 
 def tile(rows=8, cols=64, dtype=pto.f32, **options):
@@ -181,6 +209,11 @@ MISUSES = {
     "src1 must be a tile, not 1.0": lambda x: pto.tile.add(tile(), 1.0, tile()),
     "it needs 3 arguments, not 2": lambda x: pto.tile.add(tile(), tile()),
     "it has no parameter mode": lambda x: pto.tile.abs(tile(), tile(), mode=1),
+    "is a place, not a number": lambda x: tile()[0, 0] == 0,
+    "tile[row, col] is a place": lambda x: 1 if tile()[0, 0] else 2,
+    "can't be compared with a number": lambda x: tile() != 0,
+    "a pointer to f32 can't be compared": lambda x: x + 1 == x,
+    "a tensor view of f32 is not indexed": lambda x: pto.make_tensor_view(x, [8])[0:4],
     "rmode must be one of": lambda x: pto.tile.cvt(tile(), tile(), rmode="up"),
     "scalar must be an integer, not 0.5": lambda x: pto.tile.adds(tile(dtype=pto.i32), 0.5, tile(dtype=pto.i32)),
     "src must be a view, not a pointer to f32": lambda x: pto.tile.load(x, tile()),
@@ -221,6 +254,10 @@ def test_a_wrong_tile_is_named_at_its_line(message, forgiving):
     summary, place, *_ = _refusal(lambda x: tile(**BAD_TILES[message]).fill(0)).splitlines()
     assert message in summary
     assert "# allocates" in place
+
+
+def test_a_wrong_keyword_is_answered_with_the_right_ones(forgiving):
+    assert "by keyword cmp_mode" in _refusal(lambda x: pto.tile.cmp(tile(), tile(), tile(), cmpMode="lt"))
 
 
 def test_explicit_mode_adds_nothing(forgiving):

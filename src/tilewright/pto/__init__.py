@@ -192,6 +192,9 @@ _INSTEAD = {"for_": "write a plain `for`", "if_": "write a plain `if`", "scalar"
 def __getattr__(name: str) -> NoReturn:
     from tilewright.pto.signatures import did_you_mean
 
+    for call in (name, name.removeprefix("t")):
+        if call in dir(tile):
+            raise AttributeError(f"pto has no {name!r}: write pto.tile.{call}")
     close = did_you_mean(name, [*__all__, *(f"tile.{call}" for call in dir(tile))])
     hint = _INSTEAD.get(name) or f"Tilewright has only the tile level of ptodsl{close}"
     raise AttributeError(f"pto has no {name!r}: {hint}")

@@ -50,14 +50,21 @@ def call(forms: Sequence[Instruction], arguments: Sequence[Any], named: Mapping[
     name = call_name(forms[0])
     usage = " or ".join(f"({', '.join(map(parameter_name, positional(form)))})" for form in forms)
     reason = complaints[0] if len(set(complaints)) == 1 else "the arguments fit none of its forms"
+    if keywords := dict.fromkeys(keyword for form in forms for keyword in _keywords(form)):
+        usage += f", and by keyword {', '.join(keywords)}"
     raise misuse(f"pto.{name}: {reason}", f"it takes {usage}; see `tilewright info isa {forms[0].mnemonic}`")
+
+
+def _keywords(form: Instruction) -> list[str]:
+    takes_view = any(operand.kind is tiles.View for operand in form.operands)
+    scratch = (operand for operand in form.operands if operand.scratch)
+    return [*WINDOW * takes_view, *map(parameter_name, scratch), *map(parameter_name, form.modes)]
 
 
 def _bound(form: Instruction, arguments: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any] | str:
     """The operands by name, or why this is not the form."""
     operands = {parameter_name(operand): operand for operand in form.operands}
-    takes_view = any(operand.kind is tiles.View for operand in form.operands)
-    if unknown := named.keys() - {*operands, *map(parameter_name, form.modes), *WINDOW * takes_view}:
+    if unknown := named.keys() - {*operands, *_keywords(form)}:
         return f"it has no parameter {min(unknown)}"
     if missing := [mode for mode in form.modes if mode.is_required and parameter_name(mode) not in named]:
         return f"it needs {parameter_name(missing[0])}="

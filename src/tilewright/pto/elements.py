@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
+from typing import Any, NoReturn
 
+from tilewright.dtypes import INDEX
 from tilewright.isa import INSTRUCTIONS
 from tilewright.isa.tiles import Layout
 from tilewright.pto.calls import emit
 from tilewright.pto.handles import Tile
 from tilewright.pto.memory import Index, Pointer
-from tilewright.pto.scalars import Scalar, known
+from tilewright.pto.scalars import Scalar, convert, known
 from tilewright.pto.tracing import described, misuse
 
 
@@ -22,14 +24,27 @@ class Element:
     _offset: Index
 
     def __add__(self, offset: Index) -> Element:
-        return Element(self._tile, self._offset + offset)
+        if not isinstance(offset, Scalar | Integral):
+            self._is_no_number()
+        return Element(self._tile, self._offset + convert(offset, INDEX, what="an offset"))
+
+    def _is_no_number(self, *others: object) -> NoReturn:
+        raise misuse("tile[row, col] is a place, not a number", "read it with pto.load(tile[row, col])")
+
+    __bool__ = __float__ = __index__ = __neg__ = __abs__ = _is_no_number
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _is_no_number
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _is_no_number
+    __floordiv__ = __mod__ = __and__ = __or__ = __lshift__ = __rshift__ = _is_no_number
+    __hash__ = object.__hash__
 
 
 def element_at(tile: Tile, position: Any) -> Element:
     indices, spec = position if isinstance(position, tuple) else (position,), tile._spec
-    if len(indices) != tile._rank or any(isinstance(index, slice) for index in indices):
-        raise misuse(f"an element of {tile} has {tile._rank} indices", "for a window there is pto.tile.subview")
-    row, col = (0, *indices)[-2:]
+    if len(indices) not in (tile._rank, 2) or any(isinstance(index, slice) for index in indices):
+        spelling = "tile[col]" if tile._rank == 1 else "tile[row, col]"
+        raise misuse(f"an element of {tile} is written {spelling}", "for a window there is pto.tile.subview")
+    # In a narrower type, the offset could wrap.
+    row, col = (convert(index, INDEX, what="an index") for index in (0, *indices)[-2:])
     if not (0 <= (known(row) or 0) < spec.rows and 0 <= (known(col) or 0) < spec.cols):
         raise misuse(f"that element lies outside {tile}", kind="bad-extent")
     rows, cols = tile._storage

@@ -16,7 +16,7 @@ from tilewright.isa import tiles
 from tilewright.isa.tiles import LEFT_LAYOUT, Layout, Pad
 from tilewright.pto.checks import chosen, listed
 from tilewright.pto.memory import Index
-from tilewright.pto.scalars import Scalar, as_index, convert, known
+from tilewright.pto.scalars import Scalar, as_index, convert, is_number, known
 from tilewright.pto.tracing import Value, builder, current, described, misuse
 from tilewright.pto.types import ElementType, MemorySpace, dtype_from
 from tilewright.pto.valid_regions import opened
@@ -116,6 +116,15 @@ class Tile(Value):
         self._refuse("has no operators", "give a destination to an instruction, as in pto.tile.add(a, b, out)")
 
     __add__ = __sub__ = __mul__ = __truediv__ = __matmul__ = __radd__ = __rsub__ = __rmul__ = _no_operators
+    __lt__ = __le__ = __gt__ = __ge__ = _no_operators
+
+    def __eq__(self, other: object) -> bool:
+        """Between tiles it is identity, so that they can be found in a list."""
+        if is_number(other):
+            self._refuse("can't be compared with a number", "pto.tile.cmps makes a mask; pto.load reads one element")
+        return self is other
+
+    __hash__ = Value.__hash__
 
     def _as(self, value: SSAValue) -> Self:
         tile = type(self)(value, self._rank)
@@ -232,6 +241,12 @@ def reshape(
     valid = valid_region((rows, cols) if valid_shape is None else valid_shape, spec)
     spec = with_valid(spec, valid)
     result = Tile(builder().value(pto.ReshapeOp, [src._ssa], pto.TileType(spec)).value, len(shape))
+    if source.format.run == spec.format.run:
+        # Where lanes stay lanes, a window keeps its parent's pitch.
+        if (rows, cols, spec.layout) == (source.rows, source.cols, source.layout):
+            result._storage = src._storage
+        elif (cols, rows, spec.layout.transposed) == (source.rows, source.cols, source.layout):
+            result._storage = src._storage[::-1]
     if None in spec.valid:
         builder().op(pto.SetValidShapeOp, [result._ssa, *(as_index(x, "a valid extent") for x in valid)])
     return result._remember(valid)
@@ -242,7 +257,7 @@ def subview(
 ) -> Tile:
     """A window of a tile, over the same bytes and with the same pitch. By default all of it is valid."""
     source, (rows, cols) = tile_from(src, "src")._spec, _matrix(sizes)
-    corner = [0, *listed(offsets, "offsets", src._rank)][-2:]
+    corner = [0, *listed(offsets, "offsets", 2 if len(listed(offsets, "offsets")) == 2 else src._rank)][-2:]
     spec = replace(source, rows=rows, cols=cols)
     valid = valid_region((rows, cols) if valid_shape is None else valid_shape, spec)
     spec = with_valid(spec, valid)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
-from typing import Self
+from typing import NoReturn, Self
 
 from xdsl.ir import SSAValue
 
@@ -16,7 +16,7 @@ from tilewright.dialects.pto.views import LAYOUTS, ViewSizeOp
 from tilewright.dtypes import INDEX
 from tilewright.isa.view_layouts import MOST_AXES
 from tilewright.pto.checks import listed, one_of
-from tilewright.pto.scalars import Scalar, as_index, convert, known
+from tilewright.pto.scalars import Scalar, as_index, convert, is_number, known
 from tilewright.pto.tracing import Value, builder, described, misuse
 from tilewright.pto.types import ElementType
 
@@ -46,7 +46,19 @@ class Pointer(Value):
         self[offset]
 
     def __sub__(self, offset: Index) -> Pointer:
-        return self + -offset
+        return self + -convert(offset, INDEX, what="an offset")
+
+    def _has_no_order(self, other: object) -> NoReturn:
+        self._refuse("can't be compared", "compare offsets, and add them to the pointer afterwards")
+
+    __lt__ = __le__ = __gt__ = __ge__ = _has_no_order
+
+    def __eq__(self, other: object) -> bool:
+        if other is not self and (isinstance(other, Pointer) or is_number(other)):
+            self._has_no_order(other)
+        return other is self
+
+    __hash__ = Value.__hash__
 
 
 def addptr(ptr: Pointer, offset: Index) -> Pointer:
@@ -89,6 +101,9 @@ class _View(Value):
         return Pointer(whole.pointer) + sum(
             Scalar(offset) * Scalar(stride) for offset, stride in zip(op.offsets, whole.strides, strict=True)
         )
+
+    def __getitem__(self, position: object) -> NoReturn:
+        self._refuse("is not indexed", "for a part there is pto.partition_view, or offsets= of the load or store")
 
     def _as(self, value: SSAValue) -> Self:
         return type(self)(value)

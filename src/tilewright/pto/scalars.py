@@ -86,7 +86,7 @@ class Scalar(Value):
         return f"a run-time {self._dtype}"
 
     def __bool__(self) -> bool:
-        help = "it can in `if`, `while`, `and`, `or` and `not`, but not beside `:=`"
+        help = "it can in `if`, `while`, `and`, `or` and `not`; not in `match`, sorting, comparing lists or beside `:=`"
         self._refuse("can't decide anything while the kernel is compiled", _as_plain_python() or help)
 
     def __index__(self) -> int:
@@ -234,6 +234,7 @@ def _apply(symbol: str, left: Any, right: Any) -> Scalar:
     if symbol in ("//", "%") and constant == 0:
         raise misuse("this divides by zero")
     if symbol in ("//", "%") and constant is not None and constant > 0 and constant.bit_count() == 1:
+        left = convert(left, dtype)
         return _apply("&", left, constant - 1) if symbol == "%" else _apply(">>", left, constant.bit_length() - 1)
     a, b = convert(left, dtype)._term, convert(right, dtype)._term
     result = builder().apply(name, a, b)

@@ -99,7 +99,12 @@ def checked(op_class: type[Operation], operands: Sequence[SSAValue], *results: A
 def described(thing: Any) -> str:
     if isinstance(thing, Value):
         return str(thing)
-    return repr(thing) if isinstance(thing, int | float | str | None) else f"a {type(thing).__name__}"
+    if isinstance(thing, type):
+        return f"{thing.__module__}.{thing.__name__}".removeprefix("builtins.")
+    if isinstance(thing, int | float | str | None):
+        return repr(thing)
+    kind = type(thing).__name__
+    return f"{'an' if kind[0] in 'AEIOaeio' or kind == 'ndarray' else 'a'} {kind}"
 
 
 class Value:

@@ -29,7 +29,8 @@ the effect on each operand. `make reference` writes this page from the table in 
 
 - **Op** is the name in `.pto` text, after `pto.`. Operands come in the order of the text, with the `outs` after `->`.
   Brackets mark an optional one.
-- **Python** is the call in a `@pto.jit` kernel, after `pto.`. It takes `tmp` and the modes by keyword.
+- **Python** is the call in a `@pto.jit` kernel, after `pto.`. It takes `tmp` and the modes by keyword,
+  in snake case: `cmpMode` is `cmp_mode=`, and `precisionType` is `precision=`.
 - **C++** is the usual call in `--emit cpp`; `info isa` lists the others. A capital marks an operand's type, and `tw::`
   a helper in the emitted file.
 - **Types** are those of the operand that the others follow, usually the first. `+` means A2/A3's and these.
