@@ -195,6 +195,18 @@ def test_what_the_library_lacks_is_refused(name, given, reason):
         spelt(name, **given)
 
 
+@pytest.mark.parametrize(("name", "data"), [("mgather", "dst"), ("mscatter", "src")])
+def test_a5_moves_only_whole_rows_of_a_table_without_gaps(name, data):
+    def call(stride, valid_cols=64, arch=A5):
+        table = View(F32, shape=(None, 64), strides=(stride, 1))
+        return spelt(name, arch, mem=table, coalesce="row", **{data: replace(tile(), valid_cols=valid_cols)})
+
+    assert "TW_FAIL" not in call(64) + call(80, arch=A2)
+    assert "TW_FAIL" in call(None) and "TW_FAIL" in call(64, None)
+    with pytest.raises(NoSpelling, match="no gaps"):
+        call(80)
+
+
 def test_the_reference_shows_the_call():
     assert "C++       TROWSUM(dst, src, tmp)\n" in report(["trowsum"], None)
     assert "C++       none: the vendor's headers have no TPACK\n" in report(["tpack"], None)

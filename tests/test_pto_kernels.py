@@ -173,6 +173,14 @@ def test_an_element_of_a_reshaped_window(chip):
     assert (out == DATA[3, 10]).all()
 
 
+def test_auto_mode_supplies_scratch_that_only_a_card_needs():
+    @pto.jit(target="a2")
+    def kernel():
+        pto.tile.quant(tile(), tile(cols=1), tile(dtype=pto.i8), quant_type="int8_sym")
+
+    assert kernel.compile().mlir_text().count("pto.alloc_tile") == 4
+
+
 def test_narrow_integers_are_widened_first():
     @pto.jit
     def kernel(x: pto.ptr(pto.i64), n: pto.ui32):

@@ -121,7 +121,8 @@ _COALESCE = Mode("coalesce", "coalesce", ("elem", "row"))
 _GATHER_MODES = (_COALESCE, Mode("gatherOob", "gather_oob", ("undefined", "clamp", "wrap", "zero")))
 _NOTES = (
     "Indices count as unsigned. With `coalesce = row` each names a row of the table; text without the mode means that "
-    "if idx is one DN column. An `undefined` index past the table is followed like any other address."
+    "if idx is one DN column. An `undefined` index past the table is followed like any other address. A card of "
+    "A5 moves only whole rows of a table without gaps, between it and UB; for any other, the C++ is refused or traps."
 )
 INSTRUCTIONS = (
     Instruction(

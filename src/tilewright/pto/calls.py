@@ -13,8 +13,8 @@ from tilewright.dialects.common import IR_TYPES
 from tilewright.dialects.pto.instructions import operand_type
 from tilewright.dtypes import DType
 from tilewright.isa import tiles
-from tilewright.isa.declaration import Instruction, Mode, Operand, Use
-from tilewright.isa.spelling import call_name, parameter_name, positional
+from tilewright.isa.declaration import Instruction, Mode, NoCpp, Operand, Use
+from tilewright.isa.spelling import call_name, cpp_calls, parameter_name, positional
 from tilewright.pto.checks import one_of
 from tilewright.pto.handles import Tile, allocated
 from tilewright.pto.memory import PartitionTensorView, Pointer, TensorView, partition_view
@@ -134,6 +134,10 @@ def emit(form: Instruction, given: Mapping[str, Any], modes: Mapping[str, Any]) 
     return Scalar(op.results[0], use.dtype()) if results else None
 
 
+def _lacks_cpp(use: Use) -> bool:
+    return isinstance(next(call for call in cpp_calls(use.instruction) if call.when(use)), NoCpp)
+
+
 def _scratch(use: Use, operand: Operand) -> Tile | None:
     """The scratch tile for a call that gave none, or `None` if it can do without."""
     assert operand.scratch
@@ -141,7 +145,7 @@ def _scratch(use: Use, operand: Operand) -> Tile | None:
     largest = {name: opened(kind) if isinstance(kind, tiles.Tile) else kind for name, kind in use.types.items()}
     trace = current()
     needed = operand.scratch(replace(use, types=largest) if trace.places_tiles else use)
-    if operand.is_optional and not (trace.places_tiles and use.problem()):
+    if operand.is_optional and not (trace.places_tiles and (use.problem() or _lacks_cpp(use))):
         return None
     if trace.places_tiles:
         return allocated(needed, (needed.rows, needed.cols))

@@ -839,7 +839,8 @@ def mgather(mem: PartitionTensorView | TensorView, idx: Tile, dst: Tile, *, offs
     A2/A3: bf16 f16 f32 i16 i32 i8 ui16 ui32 ui8. A5: !pto.hif8 bf16 f16 f32 f8E4M3FN f8E5M2 i16 i32 i8 ui16 ui32
     ui8. `coalesce` is one of elem, row. `gather_oob` is one of undefined, clamp, wrap, zero. Indices count as
     unsigned. With `coalesce = row` each names a row of the table; text without the mode means that if idx is one DN
-    column. An `undefined` index past the table is followed like any other address.
+    column. An `undefined` index past the table is followed like any other address. A card of A5 moves only whole
+    rows of a table without gaps, between it and UB; for any other, the C++ is refused or traps.
     """
 
 @overload
@@ -858,8 +859,9 @@ def mscatter(src: Tile, idx: Tile, mem: PartitionTensorView | TensorView, *, off
     ui8. `coalesce` is one of elem, row. `scatter_oob` is one of undefined, skip, clamp, wrap. `scatter_atomic_op`
     is one of none, add, max, min. `scatter_conflict` is one of last, default. Indices count as unsigned. With
     `coalesce = row` each names a row of the table; text without the mode means that if idx is one DN column. An
-    `undefined` index past the table is followed like any other address. Of several writes to one place the last
-    stays, whatever `scatterConflict` says.
+    `undefined` index past the table is followed like any other address. A card of A5 moves only whole rows of a
+    table without gaps, between it and UB; for any other, the C++ is refused or traps. Of several writes to one
+    place the last stays, whatever `scatterConflict` says.
     """
 
 def fillpad(src: Tile, dst: Tile) -> None:

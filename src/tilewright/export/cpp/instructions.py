@@ -9,12 +9,12 @@ from string import Template
 from typing import Any
 
 from tilewright.dtypes import DType
-from tilewright.export.cpp.recasts import NoSpelling, recasts
+from tilewright.export.cpp.recasts import WHOLE_ROWS, NoSpelling, recasts
 from tilewright.export.cpp.types import ELEMENT_TYPES
 from tilewright.isa.convert import is_saturating
 from tilewright.isa.declaration import Mode, NoCpp, Operand, Use
 from tilewright.isa.spelling import cpp_calls
-from tilewright.targets import Space
+from tilewright.targets import Arch, Space
 
 __all__ = ["NoSpelling", "statements"]
 
@@ -61,7 +61,7 @@ def statements(use: Use, operands: Mapping[str, str]) -> list[str]:
         raise NoSpelling(spelling.reason)
     if use.instruction.name == "tfillpad" and use.tile("dst").space is Space.L1 and operands["src"] != operands["dst"]:
         raise NoSpelling("in L1 a card pads dst by its own valid region and copies nothing, so src must be dst")
-    words, setup, types = _modes(use), [], dict(use.types)
+    words, setup, types = _modes(use), _guards(use, operands), dict(use.types)
     for name, recast in recasts(use, operands).items():
         setup += recast.declaration(f"{name}_", operands[name])
         words[name], types[name] = f"{name}_", recast.tile
@@ -78,6 +78,18 @@ def statements(use: Use, operands: Mapping[str, str]) -> list[str]:
     call = re.sub(r", \$(\w+)|<\$(\w+)>", lambda found: found[0] * ((found[1] or found[2]) in words), spelling.call)
     statement = f"{Template(call).substitute(words)};"
     return ["{", *(f"    {line}" for line in (*setup, statement)), "}"] if setup else [statement]
+
+
+def _guards(use: Use, operands: Mapping[str, str]) -> list[str]:
+    """A5 takes the valid columns for the stride of a table's rows. What the types leave open is tested on the card."""
+    if use.instruction.name not in ("mgather", "mscatter") or use.arch is Arch.A2A3 or use.modes["coalesce"] != "row":
+        return []
+    name, table = "dst" if "dst" in operands else "src", use.view("mem")
+    if None not in (table.sizes[-1], table.stride(3), use.tile(name).valid_cols):
+        return []
+    lengths = ("GetShape(GlobalTensorDim::DIM_4)", "GetStride(GlobalTensorDim::DIM_3)")
+    differs = " || ".join(f"{operands['mem']}.{length} != {operands[name]}.GetValidCol()" for length in lengths)
+    return [f'if ({differs}) TW_FAIL("{WHOLE_ROWS}\\n");']
 
 
 def _modes(use: Use) -> dict[str, str]:

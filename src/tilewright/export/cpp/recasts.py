@@ -27,6 +27,7 @@ _OF_ONE_TYPE = {
     "tquant": ("fp offset",),
 }
 """Operands for which a signature has one template parameter, as it does for the two accumulators of a product."""
+WHOLE_ROWS = "on A5 the rows of mem must have no gaps between them, and be exactly as long as the tile's valid rows"
 
 
 class NoSpelling(Exception):
@@ -168,8 +169,9 @@ def _indices(use: Use, found: Tiles) -> Changes:
         if index.tile.valid != data.tile.valid:
             yield "idx", index.valid_as(data)
         return
-    if width not in (None, data.tile.valid_cols):
-        raise NoSpelling(f"on A5 the rows of mem must be exactly as long as the valid rows of {name}")
+    lengths = {width, use.view("mem").stride(3), data.tile.valid_cols} - {None}
+    if len(lengths) > 1 or (width or 0) > data.tile.cols:
+        raise NoSpelling(WHOLE_ROWS)
     yield name, data.but(valid_cols=width)
     line = index.transposed if index.tile.layout is Layout.DN else index
     line = line.but(valid_rows=1, valid_cols=data.tile.valid_rows)

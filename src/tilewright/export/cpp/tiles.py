@@ -167,7 +167,7 @@ def _instruction(body: Body, op: pto.InstructionOp) -> None:
     try:
         statements = instructions.statements(stored, operands)
     except instructions.NoSpelling as refusal:
-        raise unsupported(op, str(refusal)) from None
+        raise unsupported(op, f"this {op.name} has no C++: {refusal}") from None
     registers.prepare_for(body, op)
     body.write(*_across_cores(body, stored, operands, statements))
 
