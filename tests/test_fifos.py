@@ -140,6 +140,27 @@ def test_on_a5_each_entry_is_freed_once():
     assert failure(lambda: one_way[1](*arguments, 4, 4, 2), "illegal", "more entries than it has popped") == ["free"]
 
 
+def test_on_a5_an_entry_that_is_used_after_its_free_is_a_race():
+    @pto.jit(target="a5")
+    def kernel(x: F16, w: F16, out: F32):
+        fifo = pto.pipe.c2v(id=0, slot_size=SIZE * SIZE * 4, slot_num=1)
+        with pto.section("cube"):
+            fifo.init_cube()
+            pto.tile.load(share(x, 0, 0), matrix := pto.alloc_tile([SIZE, SIZE], pto.f16, memory_space="mat"))
+            for _ in range(2):
+                fifo.push(times(matrix, w), 1)
+        with pto.section("vector"):
+            fifo.init_simd()
+            for step in range(2):
+                entry = fifo.pop(1, shape=shape_of(1), dtype=pto.f32)
+                fifo.free(split=1)
+                pto.tile.store(entry, share(out, step, 1))
+
+    with tilewright.checking() as report:
+        kernel[1](*inputs(2))
+    assert [(x.kind, x.help.startswith("free a FIFO's entry only after")) for x in report.findings] == [("race", True)]
+
+
 @proves("TALLOC")
 @pytest.mark.parametrize("split", [1, 2])
 def test_entries_can_be_views_of_global_memory(chip, split):

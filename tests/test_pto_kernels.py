@@ -222,6 +222,8 @@ MISUSES = {
     "can't be compared with a number": lambda x: tile() != 0,
     "a pointer to f32 can't be compared": lambda x: x + 1 == x,
     "a tensor view of f32 is not indexed": lambda x: pto.make_tensor_view(x, [8])[0:4],
+    "would lose its pitch": lambda x: pto.tile.assign(pto.tile.subview(tile(), [0, 8], [8, 8]), 0),
+    "a dict on one path, and a different one on another": lambda x: pto.select(pto.get_block_idx() > 0, {}, {}),
     "rmode must be one of": lambda x: pto.tile.cvt(tile(), tile(), rmode="up"),
     "scalar must be an integer, not 0.5": lambda x: pto.tile.adds(tile(dtype=pto.i32), 0.5, tile(dtype=pto.i32)),
     "src must be a view, not a pointer to f32": lambda x: pto.tile.load(x, tile()),

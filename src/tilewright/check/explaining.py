@@ -150,6 +150,11 @@ class Explainer:
             drain = "" if there.member.executable.inserts_sync else ", which must follow pipe_barrier(ALL)"
             return f"have one wait for a signal from the other{drain}; or {between}"
         if here.spot.block == there.spot.block:
+            memory = follow(Memory, here.spot.memory)
+            if not is_triton and memory and memory.kind not in (TENSOR, WORKSPACE):
+                return (
+                    "free a FIFO's entry only after its last use, or order the cores with set_cross_flag and its wait"
+                )
             calls = "sync_block_set and sync_block_wait" if is_triton else "set_cross_flag and wait_cross_flag"
             return f"order the two cores with {calls}, or give each its own elements"
         if self.plan.signals and is_triton:

@@ -269,5 +269,9 @@ def subview(
 
 def assign(tile: Tile, addr: Index) -> None:
     """Move a tile to another address in its buffer. No data moves with it."""
-    operands = [tile_from(tile, "tile")._ssa, convert(addr, I64, what="addr")._ssa]
+    spec = tile_from(tile, "tile")._spec
+    axis = int(spec.layout.is_row_major)
+    if tile._storage[axis] != (spec.rows, spec.cols)[axis]:
+        tile._refuse("would lose its pitch at another address", "move the whole tile, and then make the window")
+    operands = [tile._ssa, convert(addr, I64, what="addr")._ssa]
     builder().op(pto.AssignOp, operands, [tile._value.type])

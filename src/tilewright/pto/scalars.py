@@ -86,7 +86,10 @@ class Scalar(Value):
         return f"a run-time {self._dtype}"
 
     def __bool__(self) -> bool:
-        help = "it can in `if`, `while`, `and`, `or` and `not`; not in `match`, sorting, comparing lists or beside `:=`"
+        help = (
+            "it can in `if`, `while`, `and`, `or` and `not`; "
+            "not in `match`, the filter of a comprehension, sorting, comparing lists, or beside `:=`"
+        )
         self._refuse("can't decide anything while the kernel is compiled", _as_plain_python() or help)
 
     def __index__(self) -> int:

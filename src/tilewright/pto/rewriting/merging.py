@@ -41,7 +41,8 @@ def merged(sides: Sequence[Any], join: Join) -> Any:
             return join(sides)
         if isinstance(first, tuple | list) and all(len(other) == len(first) for other in others):
             return rebuilt(first, [merged(items, join) for items in zip(*sides, strict=True)])
-    raise Mismatch(" on one path, and ".join(dict.fromkeys(map(described, sides))) + " on another")
+    kind, *other_kinds = dict.fromkeys(map(described, sides))
+    raise Mismatch(" on one path, and ".join([kind, *(other_kinds or ["a different one"])]) + " on another")
 
 
 def _stand_in(model: Any) -> Any:
