@@ -90,7 +90,18 @@ def test_a_wait_that_zero_satisfies_is_not_taken_for_a_stale_signal():
         exchange[1](world.zeros(16), world.zeros(2, np.int32), 0)
 
     (finding,) = findings(lambda: comm.launch(rank, 2))
-    assert "must follow pipe_barrier(ALL)" in finding.help
+    assert "must follow pipe_barrier(ALL)" in finding.help and "on the 0 that" in finding.related[-1].message
+
+
+def test_a_stale_signal_is_named_with_its_value():
+    def rank(world):
+        inbox, flags = world.zeros(16), world.zeros(2, np.int32)
+        for _ in range(2):
+            exchange[1](inbox, flags, 1, OP="set")
+            world.barrier()
+
+    finding, *_ = findings(lambda: comm.launch(rank, 2))
+    assert finding.help.startswith("zero the signals") and "on the 1 that" in finding.related[-1].message
 
 
 def test_the_cure_for_a_race_leaves_out_flushes_that_the_compiler_adds():

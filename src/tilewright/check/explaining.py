@@ -24,6 +24,7 @@ _VERBS: dict[int, tuple[str, str]] = {
 }
 _COLLECTIVES = ("tbroadcast", "tscatter", "tgather", "treduce")
 _IF_SIGNALLED = "give each its own elements, or have one wait for a signal from the other; that signal must"
+_IF_STALE = "zero the signals between runs, between two barriers, or wait for a count that grows with each run"
 _OUR_FAULT = "the compiler should have ordered these, so please report this kernel as a bug in Tilewright"
 
 
@@ -126,10 +127,13 @@ class Explainer:
         if here.op == there.op and here.op in _COLLECTIVES and here.member.rank != there.member.rank:
             help = "all ranks must agree on the root, and only the root issues a collective; put a barrier between two"
             return Finding("comm-misuse", message, notes, help)
-        if old_signals and here.member is not there.member:
-            help = "zero the signals between runs, between two barriers, or wait for a count that grows with each run"
-            return Finding("race", message, notes + old_signals, help)
-        return Finding("race", message, notes, self._cure_for_race(here, there))
+        help = self._cure_for_race(here, there)
+        if here.member is not there.member:
+            why = "this wait was over at once, on the {} that its signal had before the launch"
+            notes += tuple(Note(place, why.format(value)) for place, value in old_signals.items())
+            # Zero is what a signal starts with, so no earlier run need have left it.
+            help = _IF_STALE if any(old_signals.values()) else help
+        return Finding("race", message, notes, help)
 
     def _race_notes(self, here: _Side, there: _Side) -> tuple[Note, ...]:
         """The later line comes first, whichever happened to run first."""
@@ -267,18 +271,15 @@ def _block_name(member: Member, spot: Spot) -> str:
     return block if member.rank is None else f"rank {member.rank}, {block}"
 
 
-def _old_signals(*sides: _Side) -> tuple[Note, ...]:
-    """The waits that an access came after, and that a value from before the launch let through."""
+def _old_signals(*sides: _Side) -> dict[Location, int]:
+    """The waits that an access came after, each with the value from before the launch that let it through."""
     spots = (
         (side.member, follow(Spot, sighting.here))
         for side in sides
         for sighting in side.member.sightings()
         if sighting.problem == Problem.OLD_SIGNAL
     )
-    places = dict.fromkeys(member.plan.steps[spot.site].location for member, spot in spots if spot)
-    return tuple(
-        Note(place, "this wait was over at once, on a value from before the launch") for place in places if place
-    )
+    return {place: spot.value for member, spot in spots if spot and (place := member.plan.steps[spot.site].location)}
 
 
 def _is_within_a_pipe(sighting: Sighting) -> bool:

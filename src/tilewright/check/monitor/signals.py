@@ -96,10 +96,8 @@ def take_what_was_needed(core: Core, run: Run) -> None:
         message, value, change = change.published, change.value, change.earlier
     cause = run.write if change is None else change.access
     is_old = cause is None or (cause.time <= core.monitor.started_at and follows(core, cause))
-    if is_old and value:
-        # Zero is what a signal starts with, as a count of free slots does. No earlier run need have left it.
-        core.report(Problem.OLD_SIGNAL, core.site.number, run.start)
     if is_old:
+        core.report(Problem.OLD_SIGNAL, core.site.number, run.start, value)
         hear(core, SCALAR_PIPE, core.monitor.host)
     hear(core, SCALAR_PIPE, message)
     newest = run.newest
