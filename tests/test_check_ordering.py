@@ -365,6 +365,17 @@ def test_a_poll_needs_a_flush_on_both_sides(chip, writer, left_out, expected):
     assert found(lambda: kernel[2](zeros(16, np.int32))) == expected
 
 
+def test_auto_mode_flushes_a_line_that_a_transfer_has_changed(chip):
+    @pto.jit
+    def kernel(x: floats):
+        tile = pto.alloc_tile([8], pto.f32)
+        for _ in range(2):
+            tile.fill(pto.load(x, 1) + 1)
+            pto.tile.store(tile, pto.make_tensor_view(x, [8]))
+
+    assert found(lambda: kernel[1](zeros(8))) == []
+
+
 def test_a_scalar_store_beside_another_cores_transfer(chip):
     @pto.jit
     def kernel(out: floats, at: pto.i32):

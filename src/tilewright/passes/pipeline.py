@@ -137,6 +137,7 @@ FROM_PTO: tuple[Pass, ...] = (
     multibuffer,
     plan_memory,
     insert_sync,
+    flush_scalar_loads,
     fence_signals,
     resolve_addresses,
     simplify,
@@ -175,7 +176,7 @@ def run(module: ModuleOp, steps: Sequence[Pass], compilation: Compilation) -> No
 
 def lower_pto(module: ModuleOp, compilation: Compilation) -> None:
     """Turn the public functions into final programs, and drop the others, which they have taken in."""
-    skipped = () if compilation.inserts_sync else (insert_sync, fence_signals)
+    skipped = () if compilation.inserts_sync else (insert_sync, flush_scalar_loads, fence_signals)
     steps = [guarded(step) for step in FROM_PTO if step not in skipped]
     run(module, steps, compilation)
     for function in set(functions(module)) - set(kernels(module)):
