@@ -84,7 +84,7 @@ class LaneLoop(NamedTuple):
     text: str
 
     def compile(self, cpu: Cpu) -> bytes:
-        return object_code(self.text, cpu, optimize=True)
+        return object_code(self.text, cpu, optimize=True, vectorize=True)
 
 
 def _call(loop: scf.ForOp, program: CoreProgram) -> None:
