@@ -1,4 +1,5 @@
 // RUN: tilewright opt -p cheapen-integers,simplify %s | filecheck %s
+// RUN: tilewright opt --target a5 -p cheapen-integers %s | filecheck %s --check-prefix=A5
 
 // CHECK-LABEL: @power_of_two
 // CHECK-NOT: arith.divsi
@@ -34,5 +35,15 @@ func.func @widened_lanes(%x: tensor<8xi32>, %limit: i64, %out: tensor<8x!tt.ptr<
 func.func @by_floats(%x: tensor<8xi32>, %y: tensor<8xi32>, %out: tensor<8x!tt.ptr<i32>>, %live: tensor<8xi1>) {
   %rest = arith.remsi %x, %y : tensor<8xi32>
   tt.store %out, %rest, %live : (tensor<8x!tt.ptr<i32>>, tensor<8xi32>, tensor<8xi1>) -> ()
+  func.return
+}
+
+// A5-LABEL: @remainder_of_int64
+// A5-NEXT: %[[QUOTIENT:[\w.]+]] = arith.divsi %x, %by
+// A5-NEXT: %[[WHOLE:[\w.]+]] = arith.muli %[[QUOTIENT]], %by
+// A5-NEXT: arith.subi %x, %[[WHOLE]]
+func.func @remainder_of_int64(%x: tensor<8xi64>, %by: tensor<8xi64>, %out: tensor<8x!tt.ptr<i64>>, %live: tensor<8xi1>) {
+  %rest = arith.remsi %x, %by : tensor<8xi64>
+  tt.store %out, %rest, %live : (tensor<8x!tt.ptr<i64>>, tensor<8xi64>, tensor<8xi1>) -> ()
   func.return
 }

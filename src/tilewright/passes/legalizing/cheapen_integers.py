@@ -1,4 +1,4 @@
-"""Rewrite common integer idioms that A2/A3 could only run on its scalar unit."""
+"""Rewrite common integer idioms that a chip could only run on its scalar unit."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ def cheapen_integers(kernel: func.FuncOp, compilation: Compilation) -> None:
         result = _REWRITES[op.name](op, *map(builder.before(op), op.operands))
         if result is None and op.name in _DIVISIONS and compilation.target.arch is Arch.A2A3:
             result = _divide_as_floats(op, *map(builder, op.operands))
+        if result is None and compilation.target.arch is Arch.A5:
+            result = _remainder_by_dividing(op, *map(builder, op.operands))
         if result is not None:
             replace(op, result)
 
@@ -52,6 +54,14 @@ def _divide_as_floats(op: Operation, x: Term, divisor: Term) -> Term | None:
     else:
         quotient = _unsigned_quotient(x, divisor) if is_unsigned else _signed_quotient(x, divisor)
     return (quotient if name.startswith("div") else x - quotient * divisor).to(dtype)
+
+
+def _remainder_by_dividing(op: Operation, *operands: Term) -> Term | None:
+    """A5 divides int64, but has no remainder of it."""
+    if op.name not in ("arith.remsi", "arith.remui") or operands[0].dtype is not I64:
+        return None
+    x, divisor = operands
+    return x - x.builder.apply(arith.mnemonic(op).replace("rem", "div"), x, divisor) * divisor
 
 
 def _signed_quotient(x: Term, divisor: Term) -> Term:
