@@ -57,3 +57,15 @@ def test_a_loop_that_carries_a_value(chip):
     x, out = np.arange(2, LANES + 2, dtype=np.int32) * 6, np.zeros(1, np.int32)
     kernel[(1,)](x, out, LANES)
     assert out[0] == 6
+
+
+@pytest.mark.parametrize("shape", [(3, 21, 1), (1, 2, 67), (9, 1, 3)])
+def test_masks_of_int64_whose_rows_end_within_a_byte(chip, shape):
+    @triton.jit
+    def kernel(x, out, A: tl.constexpr, B: tl.constexpr, C: tl.constexpr):
+        at = (tl.arange(0, A)[:, None, None] * B + tl.arange(0, B)[:, None]) * C + tl.arange(0, C)
+        tl.store(out + at, tl.load(x + at) % 2**35 < -(2**33))
+
+    x, out = np.random.default_rng(0).integers(-(2**40), 2**40, shape), np.zeros(shape, bool)
+    kernel[(1,)](x, out, *shape)
+    assert np.array_equal(out, np.fmod(x, 2**35) < -(2**33))

@@ -56,6 +56,21 @@ def by_scalar_loop(
     selection: Selection, shape: Shape, dtype: DType, reason: str, lane: Callable[[list[Term]], Term]
 ) -> Stored:
     result = selection.allocate(shape, dtype)
+    if dtype is BOOL and long_axes(shape):
+        _fill_mask(selection, result, reason, lane)
+        return result
     for index in each_lane(selection, shape, reason):
         write_lane(result, index, lane(index))
     return result
+
+
+def _fill_mask(selection: Selection, mask: Stored, reason: str, lane: Callable[[list[Term]], Term]) -> None:
+    """The loop along a row carries the byte at hand, which spares reading it back for each bit."""
+    builder, axis = selection.builder, long_axes(mask.shape)[-1]
+    tile, zero = builder.viewed_as(mask.tile, I8), builder.constant(0, I32)
+    for leading in each_lane(selection, mask.shape[:axis], reason):
+        with builder.loop(mask.shape[axis], start=0, step=1, carried=[zero], **{SCALAR_LOOP: reason}) as loop:
+            index = [*leading, loop.index, *(builder.index(0) for _ in mask.shape[axis + 1 :])]
+            (row, col), bit = _place(mask, index), (loop.index & 7).to(I32)
+            loop.carried = [byte := bit.eq(0).where(zero, loop.carried[0]) | lane(index).to(I32) << bit]
+            builder.emit("tsetval", row + (col >> 3), byte.to(I8), tile)
