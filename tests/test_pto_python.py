@@ -65,6 +65,18 @@ def loops(a, b):
 
 
 @checked
+def reuses_a_name_for_another_type(a, b):
+    part = total = a
+    for _ in range(a):
+        for j in range(b):
+            part = j * 0.5
+            total += int(part)
+        if b > 1:
+            part = 0.5
+    return (total,)
+
+
+@checked
 def jumps(a, b):
     total = found = 0
     for i in range(20):
@@ -299,6 +311,16 @@ def changes_its_type(n):
     total = 0
     for _ in range(n):  # here
         total = total + 0.5
+
+
+@refused("part can't be carried: in the run-time loop")
+def reads_another_type_by_way_of_a_branch(n):
+    part = kept = 0
+    for i in range(n):  # here
+        if i:
+            kept = part
+        part = 0.5
+    return kept
 
 
 @refused("kept is changed in place under a run-time loop")

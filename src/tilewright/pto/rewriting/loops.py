@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from tilewright.diagnostics import error
 from tilewright.dialects import pto
 from tilewright.dialects.common import producer
-from tilewright.dialects.control import Carry, add_carry, blocks_of, set_source, terminator
+from tilewright.dialects.control import Carry, add_carry, blocks_of, carry_into, set_source, terminator
 from tilewright.dialects.fold import constant_of
 from tilewright.dtypes import BOOL, F32, INDEX
 from tilewright.pto.rewriting.merging import UNSET, Mismatch, as_value, leaves, rebuilt, select, truth
@@ -93,8 +93,7 @@ class _Loop(Scope):
                 why = self._trace.lost.get(name) if variables[name] is LOST else None
                 broken[name] = why or f"in the run-time loop at {self._place} it is {reason}"
         for name, why in broken.items():
-            uses = [use for slot in leaves(self._slots.pop(name)) for x in slot.carry.outlets for use in x.uses]
-            if any(not isinstance(use.operation, scf.ConditionOp) for use in uses):
+            if any(_is_read(slot.carry) for slot in leaves(self._slots.pop(name))):
                 raise error("language", f"{name} can't be carried: {why}", self._place)
             self._lose(name, why)
 
@@ -108,6 +107,21 @@ class _Loop(Scope):
         for name in last.keys() - self._slots.keys() - self._trace.lost.keys():
             self._lose(name, f"the run-time loop at {self._place} may not run; give it a value before")
         self._bind(self._carried(-1))
+
+
+def _is_read(carry: Carry) -> bool:
+    """Being passed along by an inner loop or branch doesn't count, as long as nothing reads it there either."""
+    loop, seen, pending = carry.outlets[-1].owner, set(carry.outlets), list(carry.outlets)
+    while pending:
+        for use in pending.pop().uses:
+            onward = carry_into(use.operation, use.index)
+            if onward and onward.outlets[-1] in seen:
+                continue
+            if onward is None or onward.outlets[-1].owner is loop:
+                return True
+            seen.update(onward.outlets)
+            pending += onward.outlets
+    return False
 
 
 def _feed(slot: Any, value: Any, inlet: int) -> None:
