@@ -185,7 +185,7 @@ def test_loops_pass_on_their_values_all_at_once_and_stop_at_the_largest_integer(
     ours, simulated = np.zeros(5, "i4"), np.zeros(5, "i4")
     kernel = control_flow.compile()
     kernel[1](simulated, 2**31 - 1)
-    assert run_cpp(kernel._cpp(()), 1, [ours, 2**31 - 1], tmp_path).returncode == 0
+    assert run_cpp(kernel._variants.cpp(Variant()), 1, [ours, 2**31 - 1], tmp_path).returncode == 0
     assert ours.tolist() == simulated.tolist()
     assert (*ours[:2], *ours[3:]) == (2, 1, 38, 2)
 
@@ -200,7 +200,7 @@ def rounds_down(x: pto.ptr(pto.i64), out: pto.ptr(pto.i64), count: pto.i32):
 
 def test_pythons_division_and_clamps_are_calls_with_pythons_results(tmp_path):
     x = edge_values("i64")
-    kernel, out = rounds_down.compile()._cpp(()), np.zeros((x.size, 4), "i8")
+    kernel, out = rounds_down.compile()._variants.cpp(Variant()), np.zeros((x.size, 4), "i8")
     assert has_in_order(kernel, "tw::floor_div(", "tw::floor_mod(n, 7)", "tw::clamp(n, -2, 5)", "tw::min(tw::max(n, 5)")
     assert run_cpp(kernel, 1, [x, out, x.size], tmp_path).returncode == 0
     assert out.tolist() == [[(n ^ 1) // 6, n % 7, min(max(n, -2), 5), -2] for n in x.tolist()]
@@ -275,7 +275,7 @@ def test_odd_names_and_lines_give_valid_code(tmp_path):
         encoding="utf-8",
     )
     exec(compile(script.read_text("utf-8"), script, "exec"), scope := {})
-    kernel, out = scope["求和"].compile()._cpp(()), np.zeros(1, "i4")
+    kernel, out = scope["求和"].compile()._variants.cpp(Variant()), np.zeros(1, "i4")
     assert run_cpp(kernel, 1, [out, 2, 3, 2.5, 4, 5], tmp_path).returncode == 0
     assert out[0] == 30 * 30 + 5 + 2
     assert [x.source_name for x in kernel.parameters][:3] == ["new", "长度", "EOF"]
@@ -346,7 +346,7 @@ def test_the_command_writes_a_hand_written_kernel_with_its_names(tmp_path):
 )
 def test_a_convolution_does_not_count_on_what_a_cards_registers_hold(chip, lines):
     tilewright.activate(chip)
-    kernel = runpy.run_path(str(EXAMPLES / "pto" / "conv2d.py"))["conv2d_kernel"].compile()._cpp(())
+    kernel = runpy.run_path(str(EXAMPLES / "pto" / "conv2d.py"))["conv2d_kernel"].compile()._variants.cpp(Variant())
     assert has_in_order(kernel, "set_padding(0);", *lines, "tw::img2col<")
 
 
