@@ -62,7 +62,7 @@ X = np.ones(8, np.float32)
         ((1.5,), X, X, "made of integers"),
         ((-1,), X, X, "must have from 0"),
         ((1 << 16, 1 << 16), X, X, "must have from 0"),
-        ((1, 1, 1, 1), X, X, "at most three axes"),
+        ((1, 1, 1, 2), X, X, "at most three axes"),
     ],
 )
 def test_wrong_argument(forgiving, grid, x, out, message):

@@ -147,5 +147,5 @@ def test_a_compiled_kernel_takes_what_was_specialised_without_its_constexprs(chi
         tl.store(out + tl.arange(0, N) * stride, 7)
 
     compiled, out = fill[(1,)](np.zeros(4, np.int32), 1, None, 4), np.zeros(4, np.int32)
-    compiled[(1, 1, 1)](out, 1, None)
+    compiled[(1, 1, 1, 1)](out, 1, None)
     assert out.tolist() == [7] * 4

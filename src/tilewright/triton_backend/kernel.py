@@ -63,7 +63,8 @@ class CompiledKernel:
         """Triton's tutorials call this to have a kernel loaded, which this one already is."""
 
     def launch_metadata(self, grid: Sequence[int], stream: int, *arguments: Any) -> None:
-        if not 0 < len(grid) <= GRID_AXES:
+        # Triton ignores further axes, and FlagGems pads its grids with them.
+        if not 0 < len(grid) <= GRID_AXES and set(grid[GRID_AXES:]) != {1}:
             raise wrong_argument(
                 f"a grid has at most three axes, not {len(grid)}" if len(grid) else "the grid is empty"
             )
