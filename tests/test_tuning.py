@@ -277,6 +277,7 @@ def test_scripts_can_ask_for_the_chip(chip):
 def test_launch_options(forgiving):
     x = np.array([2**31 - 1] * 2, np.int32)
     ignored = {"stream": 0, "unit_flag": True, "compile_mode": "simd", "max_num_imprecise_acc_default": 0}
+    ignored |= {"buf_slot_num_of_veccore": 1, "enable_dynamic_cv_pipeline": False}
     with pytest.raises(tilewright.TilewrightError, match="overflow"):
         increment[(1,)](x, 2, 2, debug=True, sanitize_overflow=True, **ignored)
     increment[(1,)](x, 2, 2, debug=True, **ignored)

@@ -24,7 +24,13 @@ _IGNORED = """
     enable_vf_fusion add_auto_scheduling hfusion_enable_multiple_consumer_fusion parallel_mode force_simt_only
     force_simt_template enable_sync_block_lock shared_mem_dynamic_size enable_bishengir_simt_optimization
     compile_mode mix_mode simt_stack_limit use_bytecode enable_simt_reorder_instruction
-    deprecated_fp8_dtypes
+    deprecated_fp8_dtypes enable_graph_optimize multibuffer_mode limit_auto_multi_buffer_buffer
+    enable_dynamic_cv_pipeline buf_slot_num_of_veccore buf_slot_num_of_crosscore buf_slot_num_of_gm intra_cache_num
+    inter_cache_num load_cache_num plan_memory_strategy enable_preload vf_fusion_mode enable_vf_stack_limit
+    enable_hivm_batch_matmul enable_cube_block_merge simt_optimization_mode superblock_factor code_motion
+    enable_auto_blockify enable_buffer_insert_optimization enable_cross_if_fusion enable_linearize enable_ub_refine_opt
+    graph_optimize_emit_remarks graph_optimize_max_rewrites_per_function graph_optimize_rule_mask
+    graph_optimize_ub_capacity_bytes grid_num_tiles has_auto_blockify_blacklist_op ops_reorder storage_align
 """
 _FIXED = """
     supported_fp8_dtypes default_dot_input_precision allowed_dot_input_precisions max_num_imprecise_acc_default
