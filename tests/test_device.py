@@ -193,13 +193,14 @@ def test_streams_and_events(forgiving, capsys):
 
 
 def test_properties_are_those_of_the_chip(chip):
+    from asc_op_compile_base.common import platform
     from tbe.common.platform import get_soc_spec
 
     name, cubes, ub = {"a2": ("Ascend910B1", 24, 192), "a5": ("Ascend950PR_9599", 36, 248)}[chip]
     torchs, tritons = torch.npu.get_device_properties(0), triton.runtime.driver.active.utils.get_device_properties(0)
     assert (torchs.name, torchs.cube_core_num, torchs.vector_core_num) == (name, cubes, 2 * cubes)
     assert (tritons["num_aicore"], tritons["num_vectorcore"]) == (cubes, 2 * cubes)
-    assert get_soc_spec("UB_SIZE") == ub * 1024
+    assert get_soc_spec("UB_SIZE") == platform.get_soc_spec("UB_SIZE") == ub * 1024
 
 
 def test_what_is_not_simulated_is_named_when_it_is_used():

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec
+from importlib.util import find_spec, spec_from_file_location
 from types import ModuleType
 from typing import Any
 
@@ -72,5 +72,8 @@ class _Finder:
     """Serves our folders of these names as the vendor's packages. It is asked last, so CANN's own come first."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name == "asc_op_compile_base":
+            # CANN's newer name for `tbe`.
+            return spec_from_file_location(name, f"{__path__[0]}/tbe/__init__.py")
         folders = [*__path__, *sys.modules["tilewright"].__path__]
         return PathFinder.find_spec(name, folders) if name in ("torch_npu", "tbe") else None
