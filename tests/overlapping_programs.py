@@ -18,13 +18,28 @@ _SHAPES = [(8, 32, 32)] * 6 + [(1, 256, 256)] * 2 + [(8, 32, 24), (4, 32, 32)]
 
 
 class _Writer:
-    def __init__(self, seed):
+    def __init__(self, seed, is_ragged):
         self.random, self.kernel = random.Random(seed), empty_kernel(Core.VECTOR)
         block = self.kernel.body.block
         self.builder = TileBuilder(block, Arch.A5, 0)
         types = [PtoPointer(IR_TYPES[I32])] * 2 + [IR_TYPES[INDEX]]
         self.source, self.result, self.flag = (self.builder(block.insert_arg(x, len(block.args))) for x in types)
         self.shape, self.last, self.moving, self.stores = _SHAPES[0], 0, [], 0
+        # What run-time valid shapes are short by. Each is 0 at times.
+        self.shortfalls, self.extents = [self.flag, 1 - self.flag] if is_ragged else [], {}
+        self.shortfall = self.flag if is_ragged else None
+
+    def valid(self):
+        rows, _, cols = self.shape
+        if self.shortfall is None:
+            return rows, cols
+        key = self.shape, self.shortfall.value
+        if key not in self.extents:
+            with self.builder.inside(self.builder.block):
+                self.builder.where_defined(self.shortfall.value)
+                choices = rows - self.shortfall * (rows // 2), self.builder.index(rows)
+                self.extents[key] = self.random.choice(choices), cols - self.shortfall * 5
+        return self.extents[key]
 
     def address(self):
         if self.moving and self.random.random() < 0.4:
@@ -33,6 +48,10 @@ class _Writer:
 
     def tile(self, address, dtype=I32, spec=None):
         rows, cols, valid = self.shape
+        if spec is None and self.shortfall is not None:
+            start = self.builder.constant(address, I64) if isinstance(address, int) else address
+            kind = pto.TileType(Tile(Space.UB, dtype, rows, cols, None, None))
+            return self.builder.value(pto.AllocTileOp, [start, *self.valid()], kind)
         spec = spec or Tile(Space.UB, dtype, rows, cols, rows, valid)
         if isinstance(address, int):
             return placed_tile(self.builder, address, spec)
@@ -46,9 +65,8 @@ class _Writer:
         return self.tile(self.last, dtype)
 
     def view(self, pointer, first):
-        rows, cols, valid = self.shape
-        stride = cols + self.random.choice([0, 0, 0, 8])
-        return self.builder.view(pointer.advance(self.builder.index(first)), rows, valid, stride)
+        stride = self.shape[1] + self.random.choice([0, 0, 0, 8])
+        return self.builder.view(pointer.advance(self.builder.index(first)), *self.valid(), stride)
 
     def condition(self):
         return self.flag.eq(self.random.randrange(2))
@@ -113,12 +131,30 @@ class _Writer:
     def reshape(self):
         self.shape = self.random.choice(_SHAPES)
 
+    def cut_short(self):
+        """Writes some of the last tile's lanes, and stores others."""
+        address = self.last
+        for _ in range(2):
+            self.shortfall = self.random.choice([None, *self.shortfalls * 2])
+            if self.random.random() < 0.5:
+                self.builder.emit("tload", self.view(self.source, self.random.choice([0, 256])), self.tile(address))
+            else:
+                self.builder.emit("tadds", self.tile(self.address()), self.number(), self.tile(address))
+            self.builder.emit("tmuls", self.tile(address), self.number(), self.tile(self.address()))
+            self.store()
+        self.shortfall = self.random.choice([None, *self.shortfalls * 2])
+        self.store()
+
     def loop(self):
-        outer, last = self.moving, self.last
+        outer = self.moving, self.last, self.shortfalls, self.shortfall
         for index in self.builder.count(self.flag + 2):
-            self.moving = [*outer, (index & 1).to(I64) * SLOT_BYTES + self.random.randrange(3) * SLOT_BYTES]
+            self.moving = [*self.moving, (index & 1).to(I64) * SLOT_BYTES + self.random.randrange(3) * SLOT_BYTES]
+            if self.shortfalls:
+                self.moving.append((((index & 1) + self.random.randrange(3)) * SLOT_BYTES).to(I64))
+                self.shortfalls = [*self.shortfalls, index & 1, (index + 1) & 1]
+                self.shortfall = self.random.choice([self.shortfall, *self.shortfalls[-2:]])
             self.statements(6)
-        self.moving, self.last = outer, last
+        self.moving, self.last, self.shortfalls, self.shortfall = outer
 
     def branch(self):
         with self.builder.when(self.condition()):
@@ -127,12 +163,13 @@ class _Writer:
     def statements(self, count):
         simple = [self.load, self.store, self.binary, self.binary, self.with_scalar] * 2
         rare = [self.convert, self.select, self.by_rows, self.by_columns, self.by_element, self.reshape]
+        rare += [self.cut_short] * 3 * bool(self.shortfalls)
         for _ in range(count):
             self.random.choice(simple + rare + [self.loop, self.branch] * (count > 3 + len(self.moving) * 2))()
 
 
-def generate(seed):
-    writer = _Writer(seed)
+def generate(seed, is_ragged=False):
+    writer = _Writer(seed, is_ragged)
     writer.load()
     writer.statements(14)
     writer.store()

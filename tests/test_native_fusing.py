@@ -1,6 +1,8 @@
 """Fused native code, against the same programs run one instruction at a time."""
 
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,12 +30,13 @@ def global_memory_after(bench, seed, flag):
     return memory[start:]
 
 
-def test_tiles_that_overlap_give_the_same_bytes():
+@pytest.mark.parametrize("is_ragged", [False, True])
+def test_tiles_that_overlap_give_the_same_bytes(is_ragged):
     routines = set()
     for seed in range(1000 if IS_EXHAUSTIVE else 20):
         cpu = WIDE if seed % 50 == 49 else host_cpu()
         plain, fused = (
-            Bench(compiled(generate(seed), TARGETS[Arch.A5], cpu, fuses=fuses, verifies=False))
+            Bench(compiled(generate(seed, is_ragged), TARGETS[Arch.A5], cpu, fuses=fuses, verifies=False))
             for fuses in (False, True)
         )
         routines |= {name.split(".")[0] + ".store" * (".store" in name) for name in fused.executable.helpers}
@@ -110,6 +113,56 @@ def test_the_arguments_of_an_explicit_kernel_may_overlap():
     both = np.arange(320, dtype=np.float32)
     add_one_by_hand[1](both, both[64:])
     assert np.array_equal(both[64:], np.arange(256) + 1)
+
+
+@pto.jit(mode="explicit")
+def doubles_then_shows_all(x: pto.ptr(pto.f32), out: pto.ptr(pto.f32), n: pto.i32):
+    """The last turn is short, and stores lanes that only the turn before has written."""
+    x_view, out_view = (pto.make_tensor_view(pointer, shape=[512]) for pointer in (x, out))
+    for start in range(0, n, 256):
+        tile = pto.alloc_tile([256], pto.f32, addr=0, valid_shape=[min(256, n - start)])
+        pto.tile.load(x_view, tile, offsets=[start])
+        pto.tile.muls(tile, 2.0, tile)
+        if start:
+            pto.tile.store(pto.alloc_tile([256], pto.f32, addr=0), out_view, offsets=[start])
+        else:
+            pto.tile.store(tile, out_view, offsets=[start])
+
+
+def test_a_short_tile_keeps_the_rest_of_a_whole_one(forgiving):
+    x, out = np.arange(512, dtype=np.float32), np.zeros(512, np.float32)
+    doubles_then_shows_all[1](x, out, 300)
+    assert np.array_equal(out, 2 * np.r_[x[:300], x[44:256]])
+
+
+@pto.jit(mode="explicit")
+def shows_more_each_turn(x: pto.ptr(pto.f32), out: pto.ptr(pto.f32), n: pto.i32):
+    """Each turn stores more lanes than the last has doubled."""
+    x_view, out_view = (pto.make_tensor_view(pointer, shape=[256]) for pointer in (x, out))
+    whole, source = (pto.alloc_tile([256], pto.f32, addr=address) for address in (0, 1024))
+    pto.tile.load(x_view, source)
+    for count in range(64, n, 64):
+        part = pto.alloc_tile([256], pto.f32, addr=0, valid_shape=[count])
+        pto.tile.store(part, out_view, offsets=[0])
+        pto.tile.adds(source, 1.0, whole)
+        pto.tile.muls(whole, 2.0, pto.alloc_tile([256], pto.f32, addr=2048))
+        pto.tile.muls(pto.alloc_tile([256], pto.f32, addr=1024, valid_shape=[count]), 2.0, part)
+
+
+def test_a_valid_shape_is_another_in_the_next_iteration(forgiving):
+    x, out = np.arange(256, dtype=np.float32), np.zeros(256, np.float32)
+    shows_more_each_turn[1](x, out, 129)
+    assert np.array_equal(out[:128], np.r_[2 * x[:64], x[64:128] + 1])
+
+
+@pytest.mark.parametrize("example", ["add", "add_auto"])
+def test_run_time_valid_shapes_and_addresses_are_fused(example):
+    kernel = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "pto" / f"{example}.py"))["add_kernel"]
+    x, y, out = np.random.default_rng(0).random((3, 10_000), np.float32)
+    kernel[1](x.copy(), y.copy(), out, len(x))
+    assert np.array_equal(out, x + y)
+    routines = {".".join(name.split(".")[::3]) for name in routines_of(kernel.compile())}
+    assert routines >= {"distance.load", "distance.store"}
 
 
 def test_accesses_outside_an_allocation_are_still_caught():

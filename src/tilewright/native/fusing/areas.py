@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from tilewright.dialects import arith, pto
+from tilewright.dialects import pto
+from tilewright.dialects.common import dtype_of
 from tilewright.dialects.fold import constant_of
+from tilewright.dtypes import I64
 from tilewright.isa.tiles import Layout
 from tilewright.passes.analysis.spans import span_of
 from tilewright.targets import BLOCK_BYTES, TARGETS, Space
@@ -16,7 +19,14 @@ from tilewright.targets import BLOCK_BYTES, TARGETS, Space
 _UNIT = 4
 """The bytes that one bit of a set stands for."""
 _UNITS = max(target.room(Space.UB) for target in TARGETS.values()) // _UNIT
-Base = SSAValue | None
+
+
+class Multiple(NamedTuple):
+    value: SSAValue
+    factor: int
+
+
+Base = Multiple | None
 Areas = dict[Base, int]
 """For each address, or `None` for the start of UB, a set of units counted from there."""
 EVERYTHING: Areas = {None: (1 << _UNITS) - 1}
@@ -39,7 +49,7 @@ class Window(NamedTuple):
 
     def trails(self, other: Window) -> bool:
         """Whether writing lanes here, in order, spares the later lanes of `other`."""
-        if self.base is not other.base or (self.pitch is None) != (other.pitch is None):
+        if self.base != other.base or (self.pitch is None) != (other.pitch is None):
             return False
         return self.offset <= other.offset and self.bits <= other.bits and (self.pitch or 0) <= (other.pitch or 0)
 
@@ -55,13 +65,28 @@ def start_of(tile: SSAValue) -> tuple[Base, int] | None:
         return None
     if (number := constant_of(address)) is not None:
         return None, int(number)
-    offset = 0
-    while isinstance(op := address.owner, arith.OPS["arith.addi"]):
-        more = constant_of(op.operands[1])
-        if more is None or more % BLOCK_BYTES or not 0 <= offset + more < _UNITS * _UNIT:
-            break
-        address, offset = op.operands[0], offset + int(more)
-    return address, offset
+    start, offset = (multiple := Multiple(address, 1), 0), 0
+    while step := _last_step(multiple.value):
+        source, factor, addend = step
+        multiple, offset = Multiple(source, multiple.factor * factor), offset + multiple.factor * addend
+        if multiple.factor > 0 and offset % BLOCK_BYTES == 0 and 0 <= offset < _UNITS * _UNIT:
+            start = multiple, offset
+    return start
+
+
+def _last_step(value: SSAValue) -> tuple[SSAValue, int, int] | None:
+    """If the value is another times a constant, plus a constant. All are 64 bits wide, so they wrap alike."""
+    op = value.owner
+    if not isinstance(op, Operation) or op.name not in ("arith.addi", "arith.muli", "arith.index_cast"):
+        return None
+    if dtype_of(op.operands[0].type).bits != I64.bits:
+        return None
+    if len(op.operands) == 1:
+        return op.operands[0], 1, 0
+    for source, other in (op.operands, op.operands[::-1]):
+        if (number := constant_of(other)) is not None:
+            return (source, 1, int(number)) if op.name == "arith.addi" else (source, int(number), 0)
+    return None
 
 
 def window_of(tile: SSAValue, rows: int, cols: int, *, is_mask: bool = False) -> Window | None:
@@ -90,6 +115,10 @@ def joined(first: Areas, second: Areas) -> Areas:
     return first | {base: units | first.get(base, 0) for base, units in second.items()}
 
 
+def union(areas: Iterable[Areas]) -> Areas:
+    return reduce(joined, areas, {})
+
+
 def without(areas: Areas, certain: Areas) -> Areas:
     rest = ((base, units & ~certain[base] if base in certain else units) for base, units in areas.items())
     return {base: units for base, units in rest if units}
@@ -99,14 +128,15 @@ class Addresses:
     """What is known of a kernel's computed addresses."""
 
     def __init__(self) -> None:
-        self._spans: dict[SSAValue, tuple[int, int]] = {}
+        self._spans: dict[Multiple, tuple[int, int]] = {}
 
     def anywhere(self, base: Base, units: int) -> int:
         """The units from the start of UB that these may be."""
         if base is None or not units:
             return units
         if base not in self._spans:
-            least, most = (int(min(max(bound / _UNIT, -_UNITS), _UNITS)) for bound in span_of(base))
+            bounds = (bound * base.factor / _UNIT for bound in span_of(base.value))
+            least, most = (int(min(max(bound, -_UNITS), _UNITS)) for bound in bounds)
             self._spans[base] = least, most
         least, most = self._spans[base]
         first, end = least + (units & -units).bit_length() - 1, most + units.bit_length()
@@ -114,7 +144,7 @@ class Addresses:
 
     def may_overlap(self, first: Areas, second: Areas) -> bool:
         return any(
-            own & other if base is other_base else self.anywhere(base, own) & self.anywhere(other_base, other)
+            own & other if base == other_base else self.anywhere(base, own) & self.anywhere(other_base, other)
             for base, own in first.items()
             for other_base, other in second.items()
         )

@@ -13,8 +13,9 @@ from xdsl.ir import Operation
 
 from tilewright.dialects import arith, pto
 from tilewright.isa.declaration import Reach
-from tilewright.native.fusing.areas import without
-from tilewright.native.fusing.liveness import Liveness, union
+from tilewright.native.fusing.areas import union, without
+from tilewright.native.fusing.liveness import Liveness
+from tilewright.native.fusing.regions import Side
 from tilewright.native.fusing.steps import Access, Step
 
 FEWEST_LANES = 64
@@ -53,6 +54,12 @@ class Chain(NamedTuple):
     """The next op that it can't be put off past."""
     store: pto.InstructionOp | None = None
     """If there is one, the chain runs in its place, and may write its last result straight to global memory."""
+
+    @property
+    def open_sides(self) -> list[Side]:
+        """It runs as one loop only if each of these is as long as it can be."""
+        sides = (side for step in self.steps for side in step.region if side.tile is not None)
+        return list({(side.extent, side.most): side for side in sides}.values())
 
 
 def is_aside(op: Operation) -> bool:
@@ -96,6 +103,9 @@ def _longest(ops: Sequence[Operation], liveness: Liveness) -> Chain | None:
 def _has_a_shape(steps: list[Step]) -> bool:
     lanes, shapes = steps[0].lanes, {step.shape for step in steps if step.shape}
     widths = [lanes, *(cols for _, cols in shapes)]
+    # A ragged step would often keep the others from running at once.
+    if steps[0].region.is_ragged != steps[-1].region.is_ragged:
+        return False
     return FEWEST_LANES <= lanes == steps[-1].lanes and len(shapes) < 2 and not any(x % _MASK_LANES for x in widths)
 
 

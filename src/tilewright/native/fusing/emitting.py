@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from operator import methodcaller
+from functools import partial, reduce
+from operator import and_, methodcaller
 
 from xdsl.ir import Operation
 
@@ -15,7 +15,8 @@ from tilewright.native.abi import Task, TileRecord
 from tilewright.native.core_program import CoreProgram, Shortcuts
 from tilewright.native.emit import LONG, VOID, Value
 from tilewright.native.fusing.chains import FEWEST_LANES, Chain
-from tilewright.native.fusing.liveness import REDUCTIONS, Liveness
+from tilewright.native.fusing.effects import REDUCTIONS
+from tilewright.native.fusing.liveness import Liveness
 from tilewright.native.fusing.routines import Distance, Loop, Port
 from tilewright.native.fusing.steps import Access
 from tilewright.native.fusing.transfers import Loan
@@ -24,6 +25,7 @@ from tilewright.native.ops.instructions import call_helper
 from tilewright.native.ops.tiles import displaced
 
 _COMPUTING = {f"pto.{name}" for name in (*REDUCTIONS, "ttrans", "tgather", "tsort32", "tmrgsort")}
+_VALID = TileRecord.valid_rows, TileRecord.valid_cols
 Lenders = dict[Operation, dict[str, Loan]]
 """For each instruction, by operand."""
 
@@ -90,6 +92,19 @@ def _port(access: Access, cols: int) -> Port:
 
 
 def _run(chain: Chain, lenders: Lenders, program: CoreProgram) -> None:
+    def step_by_step() -> None:
+        for op in filter(None, (*(step.op for step in chain.steps), chain.store)):
+            _read(op, lenders.get(op, {}), program)
+
+    sides = [(program.scalar(side.tile), side) for side in chain.open_sides if side.tile is not None]
+    are_whole = [record[_VALID[side.axis]].eq(side.most) for record, side in sides]
+    if are_whole:
+        program.f.either(reduce(and_, are_whole), partial(_run_at_once, chain, lenders, program), step_by_step)
+    else:
+        _run_at_once(chain, lenders, program)
+
+
+def _run_at_once(chain: Chain, lenders: Lenders, program: CoreProgram) -> None:
     f, ports, arguments = program.f, list[Port](), list[Value]()
 
     def port(access: Access, distance: Value | int) -> int:

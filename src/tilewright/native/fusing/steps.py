@@ -10,6 +10,7 @@ from tilewright.dialects import pto
 from tilewright.isa.declaration import Operand, Reach, Use
 from tilewright.isa.tiles import Layout, Tile
 from tilewright.native.fusing.areas import Areas, Window, window_of
+from tilewright.native.fusing.regions import Extent, Region, region_of
 from tilewright.native.helpers import EXPRESSIONS, Helper
 from tilewright.native.helpers.lanewise import inputs_of
 
@@ -38,6 +39,8 @@ class Step(NamedTuple):
     helper: Helper
     inputs: dict[str, Access]
     output: Access
+    region: Region
+    """If it is ragged, the accesses are the most that they can be."""
 
     @property
     def shape(self) -> tuple[int, int] | None:
@@ -50,14 +53,7 @@ class Step(NamedTuple):
         return self.output.rows * self.output.cols
 
 
-def region_of(use: Use) -> tuple[int, int] | None:
-    """The rows and columns that an instruction works on, if they are constants."""
-    parts = (extent.partition(".") for extent in use.region[:2])
-    rows, cols = (use.tile(name).valid[axis == "cols"] if axis else int(name) for name, _, axis in parts)
-    return (rows, cols) if rows and cols else None
-
-
-def _reach(use: Use, operand: Operand, rows: int) -> Reach | None:
+def _reach(use: Use, operand: Operand, rows: Extent) -> Reach | None:
     """Of the two operands of an expanding instruction, the helper spreads the same one."""
     reach = use.reach(operand)
     if reach is Reach.SAME_OR_ROW_START:
@@ -66,14 +62,15 @@ def _reach(use: Use, operand: Operand, rows: int) -> Reach | None:
     if reach is Reach.SAME_OR_COLUMN_START:
         first, second = (use.tile(name).valid_rows for name in ("src0", "src1"))
         row = "src0" if first != rows == second else "src1"
-        return None if None in (first, second) else Reach.COLUMN_START if operand.name == row else Reach.SAME
+        is_known = isinstance(rows, int) and None not in (first, second)
+        return None if not is_known else Reach.COLUMN_START if operand.name == row else Reach.SAME
     return reach
 
 
-def _access(use: Use, operand: Operand, value: SSAValue, rows: int, cols: int) -> Access | None:
+def _access(use: Use, operand: Operand, value: SSAValue, region: Region) -> Access | None:
     if operand.kind is not Tile:
         return Access(value)
-    reach = _reach(use, operand, rows)
+    reach, (rows, cols) = _reach(use, operand, region.rows.extent), region.most
     if reach is Reach.ROW_START:
         cols = 1
     elif reach is Reach.COLUMN_START:
@@ -85,13 +82,13 @@ def _access(use: Use, operand: Operand, value: SSAValue, rows: int, cols: int) -
 
 
 def step_of(op: pto.InstructionOp, use: Use) -> Step | None:
-    if op.instruction.name not in EXPRESSIONS or not (region := region_of(use)):
+    if op.instruction.name not in EXPRESSIONS or not (region := region_of(op, use)):
         return None
     names = inputs_of(op.instruction)
     found = {
-        operand.name: _access(use, operand, value, *region) for operand, value in op.declared if not operand.scratch
+        operand.name: _access(use, operand, value, region) for operand, value in op.declared if not operand.scratch
     }
     accesses = {name: access for name, access in found.items() if access}
     if len(accesses) < len(found):
         return None
-    return Step(op, Helper.for_use(use), {name: accesses[name] for name in names}, accesses["dst"])
+    return Step(op, Helper.for_use(use), {name: accesses[name] for name in names}, accesses["dst"], region)

@@ -16,7 +16,8 @@ from tilewright.isa.view_layouts import ViewLayout
 from tilewright.native.cpu import MOST_LANES
 from tilewright.native.fusing.areas import Areas, Window, whole_area, window_of, without
 from tilewright.native.fusing.chains import Chain, can_interleave, is_aside
-from tilewright.native.fusing.liveness import REDUCTIONS, Liveness
+from tilewright.native.fusing.effects import REDUCTIONS
+from tilewright.native.fusing.liveness import Liveness
 from tilewright.passes.analysis.buffers import touches
 from tilewright.passes.analysis.provenance import Origins, Provenance, may_alias
 from tilewright.targets import Space
@@ -54,7 +55,8 @@ def _is_a_copy(use: Use, tile: str, view: str) -> bool:
 
 class Transfers:
     def __init__(self, kernel: func.FuncOp, liveness: Liveness, chains: list[Chain]) -> None:
-        self._chained = {step.op for chain in chains if len(chain.steps) > 1 for step in chain.steps}
+        certain = (chain for chain in chains if len(chain.steps) > 1 and not chain.open_sides)
+        self._chained = {step.op for chain in certain for step in chain.steps}
         self._liveness, self._provenance = liveness, Provenance(kernel)
         self._waits = any(isinstance(op, scf.WhileOp | pto.SignalOp) for op in liveness.effects)
         """If so, even a plain store may be a signal that what was loaded is free."""
@@ -79,7 +81,7 @@ class Transfers:
         if not isinstance(tile.owner, pto.AllocTileOp) or "volatile" in load.attributes:
             return None
         loan, unchanged = Loan(load, start, [], self._provenance.origins(view)), whole_area(tile)
-        remaining, last, has_stored = unchanged, start, False
+        remaining, last, has_stored, ragged = unchanged, start, False, liveness.effects[load].ragged_write
         for op in later:
             if not liveness.may_overlap(remaining, liveness.after[last]):
                 break
@@ -100,6 +102,9 @@ class Transfers:
                 loan.readers.append((reader, name))
             unchanged, last = self._spared(unchanged, changed), op
             remaining = without(remaining, liveness.effects[op].overwrites)
+            # A tile is lent only when all of it is valid, and so then is one with the same lanes.
+            if ragged and liveness.effects[op].ragged_write == ragged:
+                remaining = without(remaining, ragged.area())
         return loan if loan.readers and not liveness.may_overlap(remaining, liveness.after[last]) else None
 
     def _reads(self, ops: list[Operation], area: Areas) -> Iterator[tuple[Operation, str, Areas]]:
