@@ -213,6 +213,11 @@ def test_a_tool_that_misbehaves_is_stopped_with_its_children(fake, tmp_path, mon
     wait_until(lambda: has_ended(tmp_path / "child"))
 
 
+def test_a_crash_that_does_not_recur_is_passed_over(fake):
+    fake(f"test -e $HERE/crashed || {{ touch $HERE/crashed; kill -SEGV $$; }}; {ACCEPTS}")
+    assert judge("a", A2).accepted
+
+
 def test_a_crash_on_a_while_loop_says_what_to_try(fake):
     @triton.jit
     def halve(x, n):
@@ -275,7 +280,7 @@ def test_verdicts_are_cached_and_failures_are_not(fake, tmp_path, monkeypatch):
         return len((tmp_path / "runs").read_text())
 
     assert [runs("a", A2), runs("a", A2), runs("b", A2), runs("a", A2, {"multibuffer": False})] == [1, 0, 1, 1]
-    assert [runs("crash", A2), runs("crash", A2)] == [1, 1]
+    assert [runs("crash", A2), runs("crash", A2)] == [2, 2]
     fake(f"printf . >> $HERE/runs; {ACCEPTS}")
     assert runs("a", A2) == 1
 
