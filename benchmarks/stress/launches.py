@@ -22,7 +22,7 @@ from _support import example
 import tilewright
 from tilewright import comm
 
-LAUNCHES = 100_000
+LAUNCHES, STRETCHES = 100_000, 5
 THREADS = 8
 _salts = itertools.count(1)
 
@@ -60,15 +60,20 @@ def _without_a_leak(launch, make=lambda: np.zeros(3000, np.float32)):
     repeat(warming)
     # Counting the objects takes megabytes, which the allocator may keep.
     _usage(), _usage()
-    before, started = _usage(), time.thread_time()
-    repeat(LAUNCHES)
+    usages, started = [_usage()], time.thread_time()
+    for _ in range(STRETCHES):
+        repeat(LAUNCHES // STRETCHES)
+        usages.append(_usage())
     seconds = time.thread_time() - started
-    resident, objects, blocks, threads = _usage() - before
+    resident, objects, blocks, threads = usages[-1] - usages[0]
+    # A leak grows in every stretch. A helper thread takes its 2 MiB once, whenever a launch is first held up.
+    steady = np.median(np.diff(usages, axis=0)[:, 0]) * STRETCHES
     result = (
-        f"{LAUNCHES:,} launches in {seconds:.0f} s; growth: {resident / 1024:.0f} KiB resident, "
-        f"{objects} objects, {blocks} of Python's blocks, {threads} threads"
+        f"{LAUNCHES:,} launches in {seconds:.0f} s; growth: {resident / 1024:.0f} KiB resident "
+        f"({steady / 1024:.0f} steady), {objects} objects, {blocks} of Python's blocks, {threads} threads"
     )
-    assert resident < 8 * LAUNCHES + 2**20 and max(objects, blocks) < LAUNCHES / 100 and threads <= 0, result
+    assert steady < 8 * LAUNCHES and resident < 2**23, result
+    assert max(objects, blocks) < LAUNCHES / 100 and threads <= 0, result
     return result, counter, (warming + LAUNCHES) // 2
 
 
