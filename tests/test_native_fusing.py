@@ -155,6 +155,82 @@ def test_a_valid_shape_is_another_in_the_next_iteration(forgiving):
     assert np.array_equal(out[:128], np.r_[2 * x[:64], x[64:128] + 1])
 
 
+@pto.jit(mode="explicit")
+def compares_a_hundred(x: pto.ptr(pto.f32), out: pto.ptr(pto.ui8)):
+    """The lanes after the hundredth are ones that nothing needs."""
+    whole, part = (pto.alloc_tile([256], pto.f32, addr=0, valid_shape=[count]) for count in (256, 100))
+    mask = pto.alloc_tile([32], pto.ui8, addr=1024)
+    pto.tile.load(pto.make_tensor_view(out, shape=[32]), mask)
+    pto.tile.expands(-1.0, whole)
+    pto.tile.abs(whole, whole)
+    pto.tile.load(pto.make_tensor_view(x, shape=[100]), part)
+    pto.tile.cmps(part, 2.0, mask, cmp_mode="ne")
+    pto.tile.store(mask, pto.make_tensor_view(out, shape=[32]))
+
+
+def test_lanes_past_a_comparison_leave_no_trace(forgiving):
+    x, out = np.arange(100, dtype=np.float32) % 3, np.full(32, 0x5A, np.uint8)
+    compares_a_hundred[1](x, out)
+    assert np.array_equal(out, np.r_[np.packbits(x != 2, bitorder="little"), [0x5A] * 19])
+
+
+FILLS_THEN = """
+!tile = !pto.tile_buf<vec, 8x32xf32>
+!whole = !pto.tensor_view<?x?xf32>
+!part = !pto.partition_tensor_view<8x32xf32>
+func.func @fills(%x: !pto.ptr<f32>, %count: i32) {
+  %n = arith.index_cast %count : i32 to index
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %c32 = arith.constant 32 : index
+  %one = arith.constant 1.0 : f32
+  %start = arith.constant 0 : i64
+  %view = pto.make_tensor_view %x, shape = [%c8, %c32], strides = [%c32, %c1] : !whole
+  %part = pto.partition_view %view, offsets = [%c0, %c0], sizes = [%c8, %c32] : !whole -> !part
+  %tile = pto.alloc_tile addr = %start : !tile
+  pto.texpands ins(%one : f32) outs(%tile : !tile)
+  pto.tneg ins(%tile : !tile) outs(%tile : !tile)
+"""
+LOADS_FEWER_ROWS_THAN_STATED = """
+  %rows = pto.partition_view %view, offsets = [%c0, %c0], sizes = [%n, %c32] : !whole -> !part
+  pto.tload ins(%rows : !part) outs(%tile : !tile)
+  pto.tstore ins(%tile : !tile) outs(%part : !part)
+"""
+STEPS_BACK_BY_A_BOOLEAN = """
+  %step = arith.constant 1024 : i64
+  %holds = arith.cmpi sgt, %n, %c0 : index
+  %sign = arith.extsi %holds : i1 to i64
+  %back = arith.muli %sign, %step : i64
+  %address = arith.addi %back, %step : i64
+  %same = pto.alloc_tile addr = %address : !tile
+  pto.tstore ins(%same : !tile) outs(%part : !part)
+"""
+WRAPS_IN_A_BYTE = """
+  %step = arith.constant 1024 : i64
+  %low = arith.constant 2 : i32
+  %high = arith.constant 256 : i32
+  %bit = arith.andi %count, %low : i32
+  %sum = arith.addi %bit, %high : i32
+  %byte = arith.trunci %sum : i32 to i8
+  %slot = arith.extui %byte : i8 to i64
+  %address = arith.muli %slot, %step : i64
+  %same = pto.alloc_tile addr = %address : !tile
+  pto.tstore ins(%same : !tile) outs(%part : !part)
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "loaded"),
+    [(LOADS_FEWER_ROWS_THAN_STATED, 5), (STEPS_BACK_BY_A_BOOLEAN, 0), (WRAPS_IN_A_BYTE, 0)],
+    ids=["view", "sign", "wrap"],
+)
+def test_a_fill_is_kept_for_a_reader_that_only_the_run_reveals(forgiving, tmp_path, ending, loaded):
+    (path := tmp_path / "fills.pto").write_text(FILLS_THEN + ending + "return }")
+    tilewright.load(path, insert_sync=True)[1](x := np.full((8, 32), 7, np.float32), 5)
+    assert (x[:loaded] == 7).all() and (x[loaded:] == -1).all()
+
+
 @pytest.mark.parametrize("example", ["add", "add_auto"])
 def test_run_time_valid_shapes_and_addresses_are_fused(example):
     kernel = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "pto" / f"{example}.py"))["add_kernel"]

@@ -61,7 +61,7 @@ def _of_step(step: Step) -> Effects:
     if not region.is_ragged:
         return Effects(reads, output.area(), output.area(only_whole_units=True), {}, step=step)
     assert output.window is not None
-    # A comparison takes whole vectors, whatever its region.
+    # A comparison writes whole bytes, whatever its region.
     if output.window.bits == 1:
         return Effects(reads, output.area(), {}, {}, step=step)
     windows = {name: x.window for name, x in step.inputs.items() if x.window and x.reach is Reach.SAME}

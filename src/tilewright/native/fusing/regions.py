@@ -83,9 +83,12 @@ def region_of(op: pto.InstructionOp, use: Use) -> Region | None:
 
 
 def source_extents(load: pto.InstructionOp, use: Use) -> tuple[Extent | None, ...]:
-    """The rows and columns of the view, as far as they can be told."""
+    """The rows and columns of the view, if they can be told. A run goes by its sizes, whatever its type states."""
     view, maker = use.view("src"), load.operands[0].owner
-    if None not in view.extents or view.layout is not ViewLayout.ND or not isinstance(maker, pto.PartitionOp):
+    if not isinstance(maker, pto.PartitionOp):
+        return ()
+    sizes = [1 if axis is None else _extent(maker.sizes[axis]) for axis in maker.axes]
+    if all(isinstance(size, int) for size in sizes):
         return view.extents
-    *outer, rows, cols = 1, *(1 if axis is None else _extent(maker.sizes[axis]) for axis in maker.axes)
-    return (rows, cols) if all(size == 1 for size in outer) else view.extents
+    *outer, rows, cols = 1, *sizes
+    return (rows, cols) if view.layout is ViewLayout.ND and all(size == 1 for size in outer) else ()

@@ -166,10 +166,15 @@ def _compare(call: Call) -> None:
     is_one_element = call.instruction.name == "tcmps:tile"
     other = everywhere(call.tile(second).load(zero, zero)) if is_one_element else own_lanes(call, second)
     source = _covered(call.tile(first), [other])
+    count = source.cols.min(cols * mask.dtype.bits)
     for row in f.count(source.rows.min(rows)):
-        readers = partial(source.load, row), other.for_row(row)
-        for col, lanes in f.chunks(source.cols.min(cols * mask.dtype.bits) + (width - 1), (width * UNROLL, width)):
-            store_bits(mask.at(row, zero), col, _comparison(call)(*(read(col, lanes) for read in readers)))
+        start, readers = mask.at(row, zero), (partial(source.load, row), other.for_row(row))
+        for col, lanes in f.chunks(count, (width * UNROLL, width)):
+            store_bits(start, col, _comparison(call)(*(read(col, lanes) for read in readers)))
+        # Lanes past the region may hold anything. Zeros complete the last byte, and later bytes stay as they are.
+        for col in f.count(count, start=count & -width, step=width):
+            bits = _comparison(call)(*(read(col, width) for read in readers)) & is_before(count, col, width)
+            store_bits(start, col, is_before((count + 7) & -8, col, width).where(bits, load_bits(start, col, width)))
 
 
 _STEMS = {f"t{stem}{form}": stem for stem in LANE_EXPRESSIONS for form in ("", "s", "s:reversed")}

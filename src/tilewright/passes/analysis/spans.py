@@ -14,6 +14,7 @@ from tilewright.dialects import arith, pto
 from tilewright.dialects.common import dtype_of
 from tilewright.dialects.control import Carry, carry_of
 from tilewright.dialects.fold import constant_of
+from tilewright.dtypes import I32
 from tilewright.targets import VECTORS_PER_CUBE
 
 _MOST_STEPS, _MOST_DEPTH, _MOST_ROUNDS = 2000, 48, 3
@@ -77,8 +78,12 @@ _RULES: dict[str, Callable[..., Span]] = {
 }
 
 
+def _wraps(span: Span, bits: int) -> bool:
+    return any(not -(1 << bits - 1) <= bound < 1 << bits - 1 for bound in span if bits < I32.bits or abs(bound) < inf)
+
+
 def span_of(value: SSAValue) -> Span:
-    """Arithmetic is taken not to wrap. Where that makes a difference, the address or id is out of range anyway."""
+    """A number of 32 bits or more that has no known bound is taken not to wrap."""
     return _Search().span(value, 0)
 
 
@@ -138,6 +143,10 @@ class _Search:
                 return Span(0, VECTORS_PER_CUBE - 1)
             case pto.BlockIndexOp():
                 return Span(0, inf)
+            case arith.CastOp() if op.name != "arith.extui" and dtype_of(op.operands[0].type).bits == 1:
+                # As a signed number, true is -1.
+                return Span(-1, 0)
         if isinstance(op, Operation) and op.name in arith.OPS and (rule := _RULES.get(arith.mnemonic(op))):
-            return rule(*map(span, op.operands))
+            found = rule(*map(span, op.operands))
+            return ANY if _wraps(found, dtype_of(value.type).bits) else found
         return ANY
