@@ -178,6 +178,7 @@ FILLS_THEN = """
 !tile = !pto.tile_buf<vec, 8x32xf32>
 !whole = !pto.tensor_view<?x?xf32>
 !part = !pto.partition_tensor_view<8x32xf32>
+!deeper = !pto.partition_tensor_view<1x8x32xf32>
 func.func @fills(%x: !pto.ptr<f32>, %count: i32) {
   %n = arith.index_cast %count : i32 to index
   %c0 = arith.constant 0 : index
@@ -195,6 +196,12 @@ func.func @fills(%x: !pto.ptr<f32>, %count: i32) {
 LOADS_FEWER_ROWS_THAN_STATED = """
   %rows = pto.partition_view %view, offsets = [%c0, %c0], sizes = [%n, %c32] : !whole -> !part
   pto.tload ins(%rows : !part) outs(%tile : !tile)
+  pto.tstore ins(%tile : !tile) outs(%part : !part)
+"""
+LOADS_FEWER_ROWS_AT_ANOTHER_RANK = """
+  %c5 = arith.constant 5 : index
+  %rows = pto.partition_view %view, offsets = [%c0, %c0], sizes = [%c5, %c32] : !whole -> !deeper
+  pto.tload ins(%rows : !deeper) outs(%tile : !tile)
   pto.tstore ins(%tile : !tile) outs(%part : !part)
 """
 STEPS_BACK_BY_A_BOOLEAN = """
@@ -222,8 +229,13 @@ WRAPS_IN_A_BYTE = """
 
 @pytest.mark.parametrize(
     ("ending", "loaded"),
-    [(LOADS_FEWER_ROWS_THAN_STATED, 5), (STEPS_BACK_BY_A_BOOLEAN, 0), (WRAPS_IN_A_BYTE, 0)],
-    ids=["view", "sign", "wrap"],
+    [
+        (LOADS_FEWER_ROWS_THAN_STATED, 5),
+        (LOADS_FEWER_ROWS_AT_ANOTHER_RANK, 5),
+        (STEPS_BACK_BY_A_BOOLEAN, 0),
+        (WRAPS_IN_A_BYTE, 0),
+    ],
+    ids=["view", "rank", "sign", "wrap"],
 )
 def test_a_fill_is_kept_for_a_reader_that_only_the_run_reveals(forgiving, tmp_path, ending, loaded):
     (path := tmp_path / "fills.pto").write_text(FILLS_THEN + ending + "return }")

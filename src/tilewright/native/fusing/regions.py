@@ -88,7 +88,7 @@ def source_extents(load: pto.InstructionOp, use: Use) -> tuple[Extent | None, ..
     if not isinstance(maker, pto.PartitionOp):
         return ()
     sizes = [1 if axis is None else _extent(maker.sizes[axis]) for axis in maker.axes]
-    if all(isinstance(size, int) for size in sizes):
+    if tuple(sizes) == tuple(maker.result.type.shape):
         return view.extents
     *outer, rows, cols = 1, *sizes
     return (rows, cols) if view.layout is ViewLayout.ND and all(size == 1 for size in outer) else ()
