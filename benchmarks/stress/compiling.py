@@ -131,24 +131,25 @@ def loops(x, out, n, STEPS: tl.constexpr):
     tl.store(out + lanes, value)
 
 
-@jit
-def searches(x, out, n, STEPS: tl.constexpr):
-    position = n - 1
+@triton.jit
+def searched(x, position, STEPS: tl.constexpr):
     for _ in tl.static_range(STEPS):
         while tl.load(x + position) > 8:
             position += 1
         position += 1
-    tl.store(out, position)
+    return position
+
+
+@jit
+def searches(x, out, n, STEPS: tl.constexpr):
+    tl.store(out, searched(x, n - 1, STEPS))
 
 
 @jit
 def searches_in_a_loop(x, out, n, STEPS: tl.constexpr):
     position = n - 1
     for _ in range(n):
-        for _ in tl.static_range(STEPS):
-            while tl.load(x + position) > 8:
-                position += 1
-            position += 1
+        position = searched(x, position, STEPS)
     tl.store(out, position)
 
 
